@@ -1,0 +1,1 @@
+"""Engines turn windows of page images into text. `protocol` is what the server sees of them."""

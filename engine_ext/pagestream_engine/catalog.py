@@ -1,0 +1,110 @@
+"""Chooses the engine and the model, finds the checkpoint, and loads it."""
+
+import importlib.util
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pagestream_engine.protocol import Engine, EngineError, EngineSettings
+
+GPU_MODEL = "baidu/Unlimited-OCR-2"
+CPU_MODEL = "ibm-granite/granite-docling-258M"
+_CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Literal["sglang", "local"]
+    model: str
+    device: str
+    why: str
+
+    @property
+    def announcement(self) -> str:
+        return f"engine {self.engine}, model {self.model}, on {self.device}: {self.why}"
+
+
+def choose(settings: EngineSettings) -> Choice:
+    if importlib.util.find_spec("torch") is None or not importlib.util.find_spec("transformers"):
+        raise EngineError(
+            "no engine is installed; install Pagestream with its `local` extra, "
+            "or with its `sglang` extra on a GPU host"
+        )
+    import torch
+
+    has_gpu = torch.cuda.is_available()
+    if settings.device == "cuda" and not has_gpu:
+        raise EngineError("torch finds no CUDA device; check the driver, or use --device cpu")
+    device = "cuda" if has_gpu and settings.device != "cpu" else "cpu"
+    if settings.model:
+        model, why = settings.model, "chosen with --model"
+    elif device == "cuda":
+        model, why = GPU_MODEL, "the default with a GPU"
+    else:
+        model, why = CPU_MODEL, "the default without a GPU"
+    if Path(model).is_dir():
+        model = str(Path(model).resolve())
+    config = read_config(fetch(model, ["config.json"]))
+    return Choice(_engine_for(model, config), model, device, why)
+
+
+def _engine_for(model: str, config: dict[str, Any]) -> Literal["sglang", "local"]:
+    kind = config.get("model_type")
+    if kind == "idefics3":
+        return "local"
+    if kind in ("unlimited-ocr", "unlimited_ocr"):
+        if (config.get("sparse_attention_config") or {}).get("training_stage") == "dash":
+            return "sglang"
+        kind = "first-generation Unlimited-OCR"
+    raise EngineError(
+        f"{model} is a {kind} model, which Pagestream cannot run; "
+        f"use --model {GPU_MODEL} or --model {CPU_MODEL}"
+    )
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise EngineError(
+            f"{folder} has no readable config.json ({error}); give --model a checkpoint's folder"
+        ) from error
+    if not isinstance(config, dict):
+        raise EngineError(f"{folder}/config.json is not a model's configuration")
+    return config
+
+
+def fetch(model: str, patterns: list[str]) -> Path:
+    """The folder of a checkpoint given as a folder or as a Hugging Face name."""
+    if Path(model).is_dir():
+        return Path(model)
+    if model.startswith(("/", ".", "~")):
+        raise EngineError(f"the model folder {model} does not exist; check --model")
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(model, allow_patterns=patterns))
+    except Exception as error:
+        # The hub client raises its own errors, those of its HTTP library, and OSError.
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise EngineError(
+            f"cannot download the model {model} ({cause}); check the name, the network and "
+            "HF_TOKEN, or give --model a folder that holds it"
+        ) from error
+
+
+def load(choice: Choice, settings: EngineSettings) -> Engine:
+    if choice.engine == "sglang":
+        from pagestream_engine.sglang import launch
+
+        # Before the download, which is several gigabytes.
+        launch.require_tested_version()
+    folder = fetch(choice.model, _CHECKPOINT_FILES)
+    if not any(folder.glob("*.safetensors")):
+        raise EngineError(f"{folder} holds no weights (*.safetensors); download the model again")
+    if choice.engine == "sglang":
+        return launch.start(choice.model, folder, choice.device, settings)
+    from pagestream_engine.local.engine import LocalEngine
+
+    return LocalEngine(choice.model, folder, choice.device, settings)

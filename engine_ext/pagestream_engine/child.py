@@ -1,0 +1,145 @@
+"""The server's handle on one engine process."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import uuid
+from collections.abc import AsyncGenerator, Iterator, Sequence
+
+from msgspec import json, msgpack
+
+from pagestream_engine import wire
+from pagestream_engine.protocol import (
+    EngineError,
+    EngineInfo,
+    EngineSettings,
+    Usage,
+    Window,
+    WindowEnd,
+    WindowEvent,
+)
+
+log = logging.getLogger(__name__)
+
+WORKER = (sys.executable, "-m", "pagestream_engine.worker")
+
+
+class ChildEngine:
+    """An engine in a process group of its own.
+
+    SGLang takes over signal handlers, and kills its relatives when it stops or crashes, so it
+    cannot share a process or a group with the server.
+    """
+
+    info: EngineInfo
+
+    def __init__(self, process: subprocess.Popen[bytes], link: wire.Link[wire.ToServer]) -> None:
+        self._process = process
+        self._link = link
+        self._inboxes: dict[str, asyncio.Queue[wire.ToServer]] = {}
+        self._pump: asyncio.Task[None] | None = None
+        self._cause_of_death = ""
+
+    @classmethod
+    async def start(
+        cls, settings: EngineSettings, command: Sequence[str] = WORKER
+    ) -> "ChildEngine":
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [*command, str(theirs.fileno()), json.encode(settings).decode()],
+                stdin=subprocess.PIPE,
+                stdout=2,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        streams = await asyncio.open_unix_connection(sock=ours)
+        engine = cls(process, wire.Link(*streams, msgpack.Decoder(wire.ToServer)))
+        try:
+            engine.info = await engine._await_start()
+        except BaseException:
+            engine.kill("it did not start")
+            raise
+        engine._pump = asyncio.create_task(engine._deliver())
+        return engine
+
+    async def _await_start(self) -> EngineInfo:
+        while message := await self._link.receive():
+            if isinstance(message, wire.Started):
+                return message.info
+            if isinstance(message, wire.Failed):
+                raise EngineError(message.message)
+            if isinstance(message, wire.Chosen):
+                log.info("%s", message.line)
+        raise EngineError(
+            "the engine process ended while loading the model; "
+            "see its output above, and check that there is enough free memory"
+        )
+
+    async def _deliver(self) -> None:
+        while message := await self._link.receive():
+            if isinstance(message, wire.Reply | wire.UsageReply | wire.Failed) and (
+                inbox := self._inboxes.get(message.id)
+            ):
+                inbox.put_nowait(message)
+        self.kill("the engine process died")
+
+    @property
+    def alive(self) -> bool:
+        return not self._cause_of_death
+
+    async def wait_for_death(self) -> str:
+        assert self._pump is not None
+        await asyncio.shield(self._pump)
+        return self._cause_of_death
+
+    def kill(self, cause: str) -> None:
+        """End the whole group, and fail every request in flight with `cause`."""
+        if self._cause_of_death:
+            return
+        self._cause_of_death = cause
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._link.close()
+        for request, inbox in self._inboxes.items():
+            inbox.put_nowait(wire.Failed(request, cause))
+
+    async def reap(self) -> None:
+        """Wait for a killed engine to give back its memory."""
+        await asyncio.to_thread(self._process.communicate)
+
+    @contextlib.contextmanager
+    def _inbox(self, request: str) -> Iterator[asyncio.Queue[wire.ToServer]]:
+        if self._cause_of_death:
+            raise EngineError(self._cause_of_death)
+        self._inboxes[request] = asyncio.Queue()
+        try:
+            yield self._inboxes[request]
+        finally:
+            del self._inboxes[request]
+            self._link.send(wire.Stop(request))
+
+    async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
+        with self._inbox(window.id) as inbox:
+            self._link.send(wire.Read(window))
+            while isinstance(message := await inbox.get(), wire.Reply):
+                yield message.event
+                if isinstance(message.event, WindowEnd):
+                    return
+            assert isinstance(message, wire.Failed)
+            raise EngineError(message.message)
+
+    async def usage(self) -> Usage:
+        request = uuid.uuid4().hex
+        with self._inbox(request) as inbox:
+            self._link.send(wire.AskUsage(request))
+            message = await inbox.get()
+        if isinstance(message, wire.Failed):
+            raise EngineError(message.message)
+        assert isinstance(message, wire.UsageReply)
+        return message.usage

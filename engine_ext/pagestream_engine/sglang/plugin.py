@@ -1,0 +1,19 @@
+"""The `sglang.srt.plugins` entry point. SGLang calls it in each of its processes."""
+
+import os
+
+from pagestream_engine.sglang import DEVICE_VARIABLE
+
+
+def register() -> None:
+    device = os.environ.get(DEVICE_VARIABLE)
+    if not device:
+        return
+    from pagestream_engine.sglang import hooks, scheduler
+
+    if device == "cpu":
+        from pagestream_engine.sglang.cpu import operators
+
+        hooks.install([*operators.HOOKS, *scheduler.HOOKS])
+    else:
+        hooks.install(scheduler.HOOKS)

@@ -1,0 +1,100 @@
+"""Keeps an engine process alive: notices death and hangs, and starts another."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+
+from pagestream_engine.child import WORKER, ChildEngine
+from pagestream_engine.protocol import (
+    EngineError,
+    EngineInfo,
+    EngineSettings,
+    PageText,
+    Usage,
+    Window,
+    WindowEvent,
+)
+
+log = logging.getLogger(__name__)
+
+# An engine that keeps dying before it has read a page is broken, and only a new pod may help.
+MAX_FRUITLESS_DEATHS = 5
+PING_SECONDS = 1.0
+
+
+class Supervisor:
+    """An `Engine` that outlives its processes. Windows in flight at a death fail."""
+
+    info: EngineInfo
+
+    def __init__(
+        self, settings: EngineSettings, timeout: float, command: Sequence[str] = WORKER
+    ) -> None:
+        self._settings, self._timeout, self._command = settings, timeout, command
+        self._child: ChildEngine | None = None
+        self._replaced = asyncio.Event()
+        self._fruitless_deaths = 0
+
+    async def start(self) -> None:
+        self._child = await ChildEngine.start(self._settings, self._command)
+        self.info = self._child.info
+        self._replaced.set()
+        self._replaced = asyncio.Event()
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None and self._child.alive
+
+    async def wait_until_alive(self) -> None:
+        while not self.alive:
+            await self._replaced.wait()
+
+    async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
+        assert self._child is not None
+        async with aclosing(self._child.read(window)) as events:
+            async for event in events:
+                if isinstance(event, PageText):
+                    self._fruitless_deaths = 0
+                yield event
+
+    async def usage(self) -> Usage:
+        assert self._child is not None
+        return await self._child.usage()
+
+    async def supervise(self, on_health: Callable[[bool], Awaitable[None]]) -> None:
+        """Restart the engine whenever it dies or hangs. Raises when that cannot help."""
+        while True:
+            assert self._child is not None
+            await on_health(True)
+            pinging = asyncio.create_task(self._ping(self._child))
+            try:
+                cause = await self._child.wait_for_death()
+            finally:
+                pinging.cancel()
+            await on_health(False)
+            await self._child.reap()
+            self._fruitless_deaths += 1
+            if self._fruitless_deaths >= MAX_FRUITLESS_DEATHS:
+                raise EngineError(
+                    f"{cause}, {MAX_FRUITLESS_DEATHS} times without reading a page; "
+                    "see its output above, and check the device and its memory"
+                )
+            log.error("%s; starting another", cause)
+            await self.start()
+
+    async def _ping(self, child: ChildEngine) -> None:
+        while child.alive:
+            await asyncio.sleep(PING_SECONDS)
+            try:
+                async with asyncio.timeout(self._timeout):
+                    await child.usage()
+            except TimeoutError:
+                child.kill(f"the engine did not answer for {self._timeout:g} s")
+            except EngineError as error:
+                child.kill(str(error))
+
+    async def close(self) -> None:
+        if self._child is not None:
+            self._child.kill("the server is stopping")
+            await self._child.reap()

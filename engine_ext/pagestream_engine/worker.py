@@ -1,0 +1,98 @@
+"""The engine process: loads an engine and serves it on a socket inherited from the server."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Coroutine
+from contextlib import aclosing
+from typing import Any
+
+import uvloop
+from msgspec import json, msgpack
+
+from pagestream_engine import catalog, wire
+from pagestream_engine.protocol import Engine, EngineError, EngineSettings, Window
+
+log = logging.getLogger(__name__)
+
+
+def die_with_server() -> None:
+    """End this process group when stdin closes, which it does however the server ends."""
+
+    def wait() -> None:
+        while os.read(0, 1):
+            pass
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=wait, name="die-with-server", daemon=True).start()
+
+
+async def serve(engine: Engine, sock: socket.socket) -> None:
+    link: wire.Link[wire.ToEngine] = wire.Link(
+        *await asyncio.open_unix_connection(sock=sock), msgpack.Decoder(wire.ToEngine)
+    )
+    tasks: dict[str, asyncio.Task[None]] = {}
+
+    async def read(window: Window) -> None:
+        async with aclosing(engine.read(window)) as events:
+            async for event in events:
+                link.send(wire.Reply(window.id, event))
+
+    async def report(request: str) -> None:
+        link.send(wire.UsageReply(request, await engine.usage()))
+
+    def start(request: str, work: Coroutine[Any, Any, None]) -> None:
+        def done(task: asyncio.Task[None]) -> None:
+            del tasks[request]
+            if not task.cancelled() and (error := task.exception()):
+                if not isinstance(error, EngineError):
+                    log.error("the engine failed", exc_info=error)
+                link.send(wire.Failed(request, str(error) or type(error).__name__))
+
+        tasks[request] = asyncio.create_task(work)
+        tasks[request].add_done_callback(done)
+
+    try:
+        await engine.usage()
+    except EngineError as error:
+        link.send(wire.Failed("", str(error)))
+    else:
+        link.send(wire.Started(engine.info))
+    while message := await link.receive():
+        if isinstance(message, wire.Read):
+            start(message.window.id, read(message.window))
+        elif isinstance(message, wire.AskUsage):
+            start(message.id, report(message.id))
+        elif task := tasks.get(message.id):
+            task.cancel()
+
+
+def main() -> None:
+    die_with_server()
+    sock = socket.socket(fileno=int(sys.argv[1]))
+    sock.set_inheritable(False)
+    settings = json.decode(sys.argv[2], type=EngineSettings)
+    try:
+        choice = catalog.choose(settings)
+        sock.sendall(wire.frame(wire.Chosen(choice.announcement)))
+        engine = catalog.load(choice, settings)
+    except Exception as error:
+        message = str(error)
+        if not isinstance(error, EngineError):
+            log.exception("the engine failed to load")
+            message = f"the engine failed to load ({error!r}); see its output above"
+        sock.sendall(wire.frame(wire.Failed("", message)))
+        sys.exit(1)
+    try:
+        uvloop.run(serve(engine, sock.dup()))
+    except Exception:
+        # Logged while `sock` is open: once it closes, the server kills this process.
+        log.exception("the engine failed")
+
+
+if __name__ == "__main__":
+    main()
