@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -19,10 +20,12 @@ class Choice:
     model: str
     device: str
     why: str
+    is_downloaded: bool
 
     @property
     def announcement(self) -> str:
-        return f"engine {self.engine}, model {self.model}, on {self.device}: {self.why}"
+        line = f"engine {self.engine}, model {self.model}, on {self.device}: {self.why}"
+        return line if self.is_downloaded else f"{line} (downloading it first)"
 
 
 def choose(settings: EngineSettings) -> Choice:
@@ -45,8 +48,13 @@ def choose(settings: EngineSettings) -> Choice:
         model, why = CPU_MODEL, "the default without a GPU"
     if Path(model).is_dir():
         model = str(Path(model).resolve())
-    config = read_config(fetch(model, ["config.json"]))
-    return Choice(_engine_for(model, config), model, device, why)
+    folder = fetch(model, ["config.json"], show_progress=False)
+    engine = _engine_for(model, read_config(folder))
+    return Choice(engine, model, device, why, is_downloaded=_has_weights(folder))
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors"))
 
 
 def _engine_for(model: str, config: dict[str, Any]) -> Literal["sglang", "local"]:
@@ -75,14 +83,16 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
-def fetch(model: str, patterns: list[str]) -> Path:
+def fetch(model: str, patterns: list[str], show_progress: bool) -> Path:
     """The folder of a checkpoint given as a folder or as a Hugging Face name."""
     if Path(model).is_dir():
         return Path(model)
     if model.startswith(("/", ".", "~")):
         raise EngineError(f"the model folder {model} does not exist; check --model")
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
+    (enable_progress_bars if show_progress else disable_progress_bars)()
     try:
         return Path(snapshot_download(model, allow_patterns=patterns))
     except Exception as error:
@@ -100,8 +110,8 @@ def load(choice: Choice, settings: EngineSettings) -> Engine:
 
         # Before the download, which is several gigabytes.
         launch.require_tested_version()
-    folder = fetch(choice.model, _CHECKPOINT_FILES)
-    if not any(folder.glob("*.safetensors")):
+    folder = fetch(choice.model, _CHECKPOINT_FILES, sys.stderr.isatty() and not choice.is_downloaded)
+    if not _has_weights(folder):
         raise EngineError(f"{folder} holds no weights (*.safetensors); download the model again")
     if choice.engine == "sglang":
         return launch.start(choice.model, folder, choice.device, settings)

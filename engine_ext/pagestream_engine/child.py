@@ -56,7 +56,6 @@ class ChildEngine:
                 stdin=subprocess.PIPE,
                 stdout=2,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,
             )
         streams = await asyncio.open_unix_connection(sock=ours)
         engine = cls(process, wire.Link(*streams, msgpack.Decoder(wire.ToServer)))
@@ -105,6 +104,8 @@ class ChildEngine:
         self._cause_of_death = cause
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
+        # In case it has not yet made its group.
+        self._process.kill()
         self._link.close()
         for request, inbox in self._inboxes.items():
             inbox.put_nowait(wire.Failed(request, cause))

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Coroutine
 from contextlib import aclosing
+from multiprocessing import resource_tracker
 from typing import Any
 
 import uvloop
@@ -20,8 +21,11 @@ from pagestream_engine.protocol import Engine, EngineError, EngineSettings, Wind
 log = logging.getLogger(__name__)
 
 
-def die_with_server() -> None:
-    """End this process group when stdin closes, which it does however the server ends."""
+def detach() -> None:
+    """Lead a process group, and end it when stdin closes, which it does however the server ends."""
+    # Started outside the group, so that it survives to free the shared memory that we leave.
+    resource_tracker.ensure_running()
+    os.setsid()
 
     def wait() -> None:
         while os.read(0, 1):
@@ -72,7 +76,7 @@ async def serve(engine: Engine, sock: socket.socket) -> None:
 
 
 def main() -> None:
-    die_with_server()
+    detach()
     sock = socket.socket(fileno=int(sys.argv[1]))
     sock.set_inheritable(False)
     settings = json.decode(sys.argv[2], type=EngineSettings)

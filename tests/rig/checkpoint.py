@@ -183,6 +183,9 @@ def weights(variant, tokenizer):
         if name.endswith("self_attn.q_proj.weight"):
             # Sharp attention, so that single KV entries matter and a wrong tail shows.
             noise *= 3
+        if name.endswith("embed_tokens.weight"):
+            # Otherwise the page's white outweighs the last token, and the text is a short cycle.
+            noise *= 2
         tensors[name] = noise.bfloat16()
 
     head = tensors["lm_head.weight"]

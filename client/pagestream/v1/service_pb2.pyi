@@ -397,6 +397,8 @@ class Attach(_message.Message):
     AFTER_EVENT_ID_FIELD_NUMBER: _builtins.int
     DELTAS_FIELD_NUMBER: _builtins.int
     OMIT_EVENTS_FIELD_NUMBER: _builtins.int
+    FEEDER_FIELD_NUMBER: _builtins.int
+    RECONNECT_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     after_event_id: _builtins.int
@@ -407,6 +409,12 @@ class Attach(_message.Message):
     """Send no Events or Deltas, for a client that takes them from Watch. The stream then ends with
     OK after a Finish or a half-close.
     """
+    feeder: _builtins.str
+    """Optional, up to 256 characters: a random name that this client gives in each of its Attaches."""
+    reconnect: _builtins.bool
+    """This replaces a stream that broke. If another `feeder` has attached since, it fails with
+    ABORTED FENCED instead of taking the session back.
+    """
     def __init__(
         self,
         *,
@@ -414,10 +422,12 @@ class Attach(_message.Message):
         after_event_id: _builtins.int = ...,
         deltas: _builtins.bool = ...,
         omit_events: _builtins.bool = ...,
+        feeder: _builtins.str = ...,
+        reconnect: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_event_id", b"after_event_id", "deltas", b"deltas", "omit_events", b"omit_events", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_event_id", b"after_event_id", "deltas", b"deltas", "feeder", b"feeder", "omit_events", b"omit_events", "reconnect", b"reconnect", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1002,6 +1012,8 @@ class ExportRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     FOLLOW_FIELD_NUMBER: _builtins.int
+    FIRST_PAGE_FIELD_NUMBER: _builtins.int
+    LAST_PAGE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     format: Global___ExportFormat.ValueType
@@ -1010,16 +1022,22 @@ class ExportRequest(_message.Message):
     """Go on as pages are read, until the session is complete or cancelled. Otherwise the export
     holds the pages that have a result when it starts.
     """
+    first_page: _builtins.int
+    """The position of the first page to export; 0 for the start."""
+    last_page: _builtins.int
+    """The position of the last; 0 for the end. With `follow`, the export ends there."""
     def __init__(
         self,
         *,
         session_id: _builtins.str = ...,
         format: Global___ExportFormat.ValueType = ...,
         follow: _builtins.bool = ...,
+        first_page: _builtins.int = ...,
+        last_page: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["follow", b"follow", "format", b"format", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Drives SGLang's window contract: one request for each window, its tail spliced by the scheduler."""
+"""Drives SGLang's window contract: a request for each window, whose tail the scheduler splices."""
 
 import asyncio
 import uuid

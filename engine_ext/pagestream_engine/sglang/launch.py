@@ -1,6 +1,7 @@
 """Starts SGLang with the arguments that Unlimited-OCR-2 needs."""
 
 import os
+import warnings
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -68,12 +69,16 @@ def environment(device: str) -> dict[str, str]:
     }
     if device == "cpu":
         variables |= {"CUDA_VISIBLE_DEVICES": "", "TORCHDYNAMO_DISABLE": "1"}
+        # Notices that Triton and GPU quantisation are missing, from every process.
+        variables["PYTHONWARNINGS"] = "ignore::UserWarning"
     return variables
 
 
 def start(name: str, folder: Path, device: str, settings: EngineSettings) -> Engine:
     # SGLang reads these as it is imported, here and in the processes that it starts.
     os.environ.update(environment(device))
+    if device == "cpu":
+        warnings.simplefilter("ignore", UserWarning)
     from sglang.srt.configs import unlimited_ocr
     from sglang.srt.entrypoints.engine import Engine as SGLang
     from sglang.srt.plugins import load_plugins

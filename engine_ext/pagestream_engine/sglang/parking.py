@@ -49,7 +49,7 @@ class Parking:
         return path in self._unwritten
 
     def copy_out(self, document: str, path: str, fingerprint: str) -> None:
-        """Start copying a retained tail to `path`. Its slots may be freed as soon as this returns."""
+        """Start copying a retained tail to `path`. Its slots may be freed once this returns."""
         entry = self._reuse.docs[document]
         ranges = entry.kept or [(0, entry.holder.kv.kv_allocated_len)]
         row = self._rows[entry.holder.kv.req_pool_idx]

@@ -81,7 +81,9 @@ class _ReportingStreamer(SchedulerOutputStreamer):  # type: ignore[misc]
     def _news(self, req: Any) -> list[tuple[int, bool]]:
         """Only changes are sent, because the tokenizer's process keeps every entry."""
         notes, page = _notes(req), self.tree_cache.page_size
-        report = Report(-(-notes.peak_kv // page) * page, notes.spliced and not req.retraction_count)
+        report = Report(
+            -(-notes.peak_kv // page) * page, notes.spliced and not req.retraction_count
+        )
         if report == notes.reported:
             return []
         notes.reported = report

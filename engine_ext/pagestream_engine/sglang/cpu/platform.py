@@ -6,7 +6,7 @@ from sglang.srt.platforms.interface import PlatformCapabilities
 
 
 class PlainCpuPlatform(CpuSRTPlatform):  # type: ignore[misc]
-    """Out of tree, so that SGLang takes its plain torch paths. Its own CPU paths need sgl_kernel."""
+    """Out of tree, so that SGLang takes its plain torch paths: its CPU paths need sgl_kernel."""
 
     _enum = PlatformEnum.OOT
     capabilities = PlatformCapabilities()

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+UV_VERSION := 0.13.15
+SGLANG := sglang==1.0.1
+FILE ?= samples/letter.pdf
+PROTOS := $(wildcard proto/pagestream/v1/*.proto)
+STUBS ?= client
+
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: setup demo test lint bench proto lock
+
+setup: $(READY)
+
+# SGLang's own dependencies include GPU kernels, so requirements.txt lists what a CPU needs instead.
+$(READY): pyproject.toml requirements.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv==$(UV_VERSION)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements.txt $(SGLANG) -e .
+	touch $@
+
+demo: $(READY)
+	@$(BIN)/pagestream read "$(FILE)"
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench $(B) $(ARGS)
+
+proto:
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
+	$(BIN)/python -m grpc_tools.protoc -Iproto --grpc_python_out=$(STUBS) \
+		--mypy_grpc_out=quiet:$(STUBS) proto/pagestream/v1/service.proto
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra server --extra local --extra cluster --group dev --group sglang-cpu \
+		pyproject.toml -o requirements.txt

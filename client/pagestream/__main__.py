@@ -1,0 +1,3 @@
+from pagestream.cli.main import main
+
+main()

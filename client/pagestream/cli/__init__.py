@@ -1,0 +1,1 @@
+"""The `pagestream` command. Results go to stdout, and everything else to stderr."""

@@ -1,0 +1,107 @@
+"""What the SDK raises. Each message is one line that names the cause and the next step."""
+
+from collections.abc import Mapping
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+
+
+class PagestreamError(Exception):
+    """`reason` is the protocol's stable word for the error, and `metadata` its details."""
+
+    def __init__(
+        self, message: str, reason: str = "", metadata: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.metadata = dict(metadata or {})
+
+
+class InputError(PagestreamError):
+    """A file cannot be read. The session goes on: push it again, push another, or skip it."""
+
+
+class SessionNotFoundError(PagestreamError):
+    """The session never existed, was deleted, or has expired."""
+
+
+class SessionClosedError(PagestreamError):
+    """The session was finished or cancelled."""
+
+
+class ConflictError(PagestreamError):
+    """The request contradicts what the session holds."""
+
+
+class FencedError(PagestreamError):
+    """Another client has taken over feeding the session."""
+
+
+class UnavailableError(PagestreamError):
+    """The server or its store could not be reached, for as long as the client would wait."""
+
+
+class OverloadedError(PagestreamError):
+    """The server had no room for a new session, for as long as the client would wait."""
+
+    retry_after = 0.0
+
+
+_BY_REASON: dict[str, type[PagestreamError]] = {
+    "SESSION_NOT_FOUND": SessionNotFoundError,
+    "SESSION_CLOSED": SessionClosedError,
+    "FENCED": FencedError,
+    "OVERLOADED": OverloadedError,
+    **dict.fromkeys(
+        ("SESSION_EXISTS", "INPUT_CONFLICT", "SEQUENCE_GAP", "FINISH_MISMATCH", "MODEL_MISMATCH"),
+        ConflictError,
+    ),
+}
+# With none of our details, these come from a broken connection or from a proxy.
+_TRANSPORT = {
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.INTERNAL,
+    grpc.StatusCode.UNKNOWN,
+}
+
+
+def unreachable(address: str, cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"cannot reach a Pagestream server at {address} ({cause}); "
+        "start `pagestream-server`, or check the address",
+        "UNREACHABLE",
+    )
+
+
+def cancelled(session_id: str, pages_done: int, page_count: int) -> SessionClosedError:
+    return SessionClosedError(
+        f"session {session_id} was cancelled after {pages_done} of {page_count} pages; "
+        "export those, or read the document in a new session",
+        "SESSION_CLOSED",
+    )
+
+
+def translate(error: grpc.aio.AioRpcError, address: str) -> PagestreamError:
+    info, retry = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
+    for key, value in error.trailing_metadata() or ():
+        if key == "grpc-status-details-bin":
+            for detail in status_pb2.Status.FromString(value).details:
+                if not detail.Unpack(info):
+                    detail.Unpack(retry)
+    message = " ".join((error.details() or "").split())
+    if info.domain != "pagestream":
+        if error.code() in _TRANSPORT:
+            return unreachable(address, message.rpartition(": ")[2][:120].lower())
+        return PagestreamError(
+            f"{address} answered {error.code().name} ({message}); "
+            "check that it is a Pagestream server, and no older than this client",
+            error.code().name,
+        )
+    is_unavailable = error.code() == grpc.StatusCode.UNAVAILABLE
+    kind = _BY_REASON.get(info.reason, UnavailableError if is_unavailable else PagestreamError)
+    translated = kind(message, info.reason, info.metadata)
+    if isinstance(translated, OverloadedError):
+        translated.retry_after = retry.retry_delay.ToMilliseconds() / 1000
+    return translated

@@ -1,0 +1,68 @@
+"""When to try again, and what to send again. No I/O."""
+
+import random
+from dataclasses import dataclass
+
+from pagestream.errors import OverloadedError, PagestreamError, UnavailableError
+from pagestream.v1.service_pb2 import Attached, InputHeader
+from pagestream.v1.session_pb2 import SESSION_STATE_OPEN
+
+CHUNK_BYTES = 1 << 20
+_FIRST_DELAY, _LONGEST_DELAY = 0.05, 5.0
+
+
+@dataclass
+class Backoff:
+    """The retries of one operation."""
+
+    failing_since: float | None = None
+    _ceiling: float = _FIRST_DELAY
+
+    def delay(self, error: PagestreamError, now: float, patience: float) -> float | None:
+        """How long to wait before trying again, or None to give up."""
+        if not isinstance(error, UnavailableError | OverloadedError):
+            return None
+        if self.failing_since is None:
+            self.failing_since = now
+        if now - self.failing_since >= patience:
+            return None
+        delay = random.uniform(self._ceiling / 2, self._ceiling)
+        self._ceiling = min(self._ceiling * 2, _LONGEST_DELAY)
+        return delay + (error.retry_after if isinstance(error, OverloadedError) else 0)
+
+    def progressed(self) -> None:
+        self.failing_since, self._ceiling = None, _FIRST_DELAY
+
+
+class Outbox:
+    """What one feed stream has been told, and so which bytes it still needs."""
+
+    def __init__(self, attached: Attached) -> None:
+        self.next_sequence = attached.session.next_sequence
+        self.credit = attached.credit
+        self._is_open = attached.session.state == SESSION_STATE_OPEN
+        self._partial = attached.partial_sha256, attached.next_offset
+        self._offset = self._size = 0
+
+    def start(self, header: InputHeader) -> None:
+        self._size = header.size
+        digest, held = self._partial
+        if header.sequence != self.next_sequence or not self._is_open:
+            # The header alone gets its answer: stored already, or refused.
+            self._offset = header.size
+        else:
+            self._offset = held if digest == header.sha256 else 0
+            self._partial = b"", 0
+
+    def next_chunk(self) -> tuple[int, int] | None:
+        """The offset and length to send now. None means wait for a reply."""
+        length = min(self._size - self._offset, self.credit, CHUNK_BYTES)
+        if length <= 0:
+            return None
+        self._offset += length
+        self.credit -= length
+        return self._offset - length, length
+
+    def acknowledged(self, sequence: int) -> None:
+        self.next_sequence = max(self.next_sequence, sequence + 1)
+        self._offset = self._size = 0

@@ -1,0 +1,207 @@
+"""What the SDK returns. The comments in `proto/` describe each field."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+
+from pagestream.v1 import document_pb2, service_pb2, session_pb2
+
+T = TypeVar("T")
+
+
+def _word(enum: Any, value: int) -> str:
+    """PAGE_STATUS_OK is `ok`. A value from a newer server is `unknown`."""
+    if value not in enum.values():
+        return "unknown"
+    return str(enum.Name(value)).split("_", 2)[2].lower()
+
+
+class Box(NamedTuple):
+    """From 0 to 1 in the upright page."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    text: str
+    row_span: int
+    column_span: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    label: str
+    page: int
+    text: str
+    box: Box | None
+    level: int
+    continues: bool
+    continuation: bool
+    rows: list[list[Cell]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageInput:
+    sequence: int
+    name: str
+    index: int
+    labels: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    number: int
+    position: int
+    revision: int
+    # ok, blank, truncated, looped or failed.
+    status: str
+    reason: str
+    detail: str
+    # fresh, carried or rebuilt.
+    context: str
+    source: str
+    raw: str
+    markdown: str
+    blocks: list[Block]
+    kv_tokens: int
+    input: PageInput
+    width: int
+    height: int
+    rotation: int
+    lookahead: bool
+    attempt: int
+    # Give this as `after` to go on from here in another process. 0 when it came from a listing.
+    event_id: int
+
+    @property
+    def flagged(self) -> bool:
+        """Whether a person should look at this page."""
+        return self.status not in ("ok", "blank")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delta:
+    """Provisional text, as the model writes it. The page's result replaces it."""
+
+    page: int
+    attempt: int
+    offset: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """The server has stored an input durably."""
+
+    sequence: int
+    pages: range
+    duplicate: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionInfo:
+    id: str
+    # open, finishing, complete or cancelled.
+    state: str
+    model: str
+    # None is auto.
+    window: int | None
+    mode: str
+    labels: dict[str, str]
+    next_sequence: int
+    page_count: int
+    pages_done: int
+    pages_flagged: int
+    last_event_id: int
+    created: datetime
+    updated: datetime
+    expires: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineUsage:
+    free_kv_slots: int
+    total_kv_slots: int
+    free_rows: int
+    total_rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerInfo:
+    version: str
+    engine: str
+    model: str
+    device: str
+    modes: list[str]
+    carries_context: bool
+    max_window: int
+    max_page_tokens: int
+    max_input_bytes: int
+    max_page_pixels: int
+    active_sessions: int
+    usage: EngineUsage | None
+
+
+def _build(kind: type[T], message: Any, **given: Any) -> T:
+    """Fields that are not given come from the message's fields of the same names."""
+    names = kind.__annotations__.keys() - given.keys()
+    return kind(**{name: getattr(message, name) for name in names}, **given)
+
+
+def _block(block: document_pb2.Block) -> Block:
+    return _build(
+        Block,
+        block,
+        box=_build(Box, block.box) if block.HasField("box") else None,
+        rows=[[_build(Cell, cell) for cell in row.cells] for row in block.rows],
+    )
+
+
+def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
+    return _build(
+        Page,
+        page,
+        status=_word(document_pb2.PageStatus, page.status),
+        context=_word(document_pb2.PageContext, page.context),
+        source=_word(document_pb2.PageSource, page.source),
+        blocks=[_block(block) for block in page.blocks],
+        input=_build(PageInput, page.input, labels=dict(page.input.labels)),
+        event_id=event_id,
+    )
+
+
+def to_delta(delta: session_pb2.Delta) -> Delta:
+    return _build(Delta, delta)
+
+
+def to_receipt(ack: service_pb2.Ack) -> Receipt:
+    return _build(Receipt, ack, pages=range(ack.first_page, ack.first_page + ack.page_count))
+
+
+def to_session(session: session_pb2.Session) -> SessionInfo:
+    return _build(
+        SessionInfo,
+        session,
+        state=_word(session_pb2.SessionState, session.state),
+        window=session.options.window or None,
+        mode=session.options.mode,
+        labels=dict(session.labels),
+        created=session.create_time.ToDatetime(UTC),
+        updated=session.update_time.ToDatetime(UTC),
+        expires=session.expire_time.ToDatetime(UTC),
+    )
+
+
+def to_server(info: service_pb2.GetServerInfoResponse) -> ServerInfo:
+    limits = ("max_window", "max_page_tokens", "max_input_bytes", "max_page_pixels")
+    return _build(
+        ServerInfo,
+        info,
+        modes=list(info.modes),
+        usage=_build(EngineUsage, info.usage) if info.HasField("usage") else None,
+        **{name: getattr(info.limits, name) for name in limits},
+    )

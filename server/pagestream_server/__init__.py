@@ -1,0 +1,1 @@
+"""The Pagestream server. A page travels api → sessions → ingest → engine → document → store."""

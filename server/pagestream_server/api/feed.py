@@ -1,0 +1,96 @@
+"""One Feed stream: requests in, replies and events out."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+
+from pagestream.v1 import service_pb2 as pb
+from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
+from pagestream_server import errors
+from pagestream_server.api import messages
+from pagestream_server.api.intake import CREDIT, Intake
+from pagestream_server.api.uploads import BrokenUploads
+from pagestream_server.sessions import state
+from pagestream_server.sessions.following import follow
+from pagestream_server.sessions.service import Handle, Sessions
+
+
+class Feed:
+    def __init__(
+        self,
+        sessions: Sessions,
+        broken: BrokenUploads,
+        write: Callable[[pb.FeedResponse], Awaitable[None]],
+    ) -> None:
+        self._sessions, self._broken, self._write = sessions, broken, write
+        self._one_write = asyncio.Lock()
+        # The stream ends when both are set.
+        self._client_done = asyncio.Event()
+        self._events_done = asyncio.Event()
+
+    async def _send(self, response: pb.FeedResponse) -> None:
+        async with self._one_write:
+            await self._write(response)
+
+    async def serve(self, tenant: str, requests: AsyncIterator[pb.FeedRequest]) -> None:
+        first = await anext(requests, None)
+        if first is None or not first.HasField("attach"):
+            raise errors.InvalidRequestError("a feed must begin with Attach")
+        attach = first.attach
+        session = await self._sessions.attach(
+            tenant,
+            messages.session_id(attach.session_id),
+            messages.text("feeder", attach.feeder),
+            attach.reconnect,
+        )
+        handle = Handle(session.key, attach.session_id, session.feed_epoch)
+        upload = self._broken.take(session.key)
+        attached = pb.Attached(session=messages.session(session), credit=CREDIT)
+        if upload is not None and upload.header.sequence == session.next_sequence:
+            attached.next_offset = upload.offset
+            attached.partial_sha256 = bytes.fromhex(upload.header.sha256)
+        intake = Intake(self._sessions, handle, upload)
+        try:
+            await self._send(pb.FeedResponse(attached=attached))
+            async with asyncio.TaskGroup() as group:
+                halves = self._take(intake, requests), self._give(handle, attach)
+                tasks = [group.create_task(half) for half in halves]
+                await self._client_done.wait()
+                await self._events_done.wait()
+                async with self._one_write:
+                    for task in tasks:
+                        task.cancel()
+        except ExceptionGroup as failures:
+            if isinstance(failures.exceptions[0], errors.SessionNotFoundError):
+                intake.drop_upload()
+            raise failures.exceptions[0] from None
+        finally:
+            if intake.upload is not None:
+                self._broken.keep(intake.upload)
+
+    async def _take(self, intake: Intake, requests: AsyncIterator[pb.FeedRequest]) -> None:
+        async for request in requests:
+            for response in await intake.handle(request):
+                await self._send(response)
+                if response.HasField("finished"):
+                    self._client_done.set()
+        if intake.rejected is not None:
+            raise errors.InputRejectedError(intake.rejected.message, cause=intake.rejected.reason)
+        self._client_done.set()
+
+    async def _give(self, handle: Handle, attach: pb.Attach) -> None:
+        """Also runs with events omitted, for heartbeats and to notice a fence."""
+        after = None if attach.omit_events else attach.after_event_id
+        if after is None:
+            self._events_done.set()
+        deltas = attach.deltas and after is not None
+        async with aclosing(follow(self._sessions.resources, handle, after, deltas)) as items:
+            async for item in items:
+                if isinstance(item, Event):
+                    await self._send(pb.FeedResponse(event=item))
+                elif isinstance(item, Delta):
+                    await self._send(pb.FeedResponse(delta=item))
+                elif isinstance(item, Heartbeat):
+                    await self._send(pb.FeedResponse(heartbeat=item))
+                elif state.is_closed(item):
+                    self._events_done.set()

@@ -1,0 +1,213 @@
+"""PagestreamService's methods."""
+
+import asyncio
+import functools
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import aclosing, suppress
+from datetime import timedelta
+from importlib import metadata
+from typing import Any, TypeVar
+
+import grpc
+
+from pagestream.v1 import service_pb2 as pb
+from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
+from pagestream_engine.protocol import EngineError
+from pagestream_server.api import messages
+from pagestream_server.api.feed import Feed
+from pagestream_server.api.uploads import BrokenUploads
+from pagestream_server.document.export import WRITERS
+from pagestream_server.errors import ApiError, InternalError, InvalidRequestError
+from pagestream_server.ingest.outcomes import MAX_PAGE_PIXELS
+from pagestream_server.sessions import following, state
+from pagestream_server.sessions.service import Handle, Sessions
+from pagestream_server.settings import MIB
+
+log = logging.getLogger(__name__)
+
+# The store keys sessions by tenant. Without tokens, every caller is this one.
+TENANT = "default"
+_MAX_LISTED = 100
+# Well under the 4 MiB that gRPC clients accept by default.
+_RESPONSE_BYTES = MIB
+_USAGE_SECONDS = 5
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+
+def rpc(
+    method: Callable[["Servicer", Request, Context], Awaitable[Response]],
+) -> Callable[["Servicer", Request, Context], Coroutine[Any, Any, Response]]:
+    """Gives errors their status and details."""
+
+    @functools.wraps(method)
+    async def call(self: "Servicer", request: Request, context: Context) -> Response:
+        try:
+            return await method(self, request, context)
+        except ApiError as refusal:
+            error = refusal
+        except grpc.aio.BaseError:
+            # The client left in the middle of a write.
+            raise asyncio.CancelledError from None
+        except Exception:
+            log.exception("%s failed", method.__name__)
+            error = InternalError("the server failed; see its log")
+        return await context.abort(error.code, str(error), messages.error_details(error))
+
+    return call
+
+
+def _page_size(asked: int) -> int:
+    if asked < 0:
+        raise InvalidRequestError("page_size cannot be negative")
+    return min(asked or _MAX_LISTED, _MAX_LISTED)
+
+
+def _token(token: str, parse: Callable[[str], Response]) -> Response | None:
+    try:
+        return parse(token) if token else None
+    except ValueError:
+        raise InvalidRequestError("the page token is not valid; list from the start") from None
+
+
+def _session_cursor(token: str) -> tuple[float, str]:
+    created, key = token.split(" ")
+    return float(created), bytes.fromhex(key).hex()
+
+
+class Servicer:
+    def __init__(self, sessions: Sessions, broken: BrokenUploads) -> None:
+        self._sessions, self._broken = sessions, broken
+        self._resources = sessions.resources
+
+    @rpc
+    async def OpenSession(self, request: pb.OpenSessionRequest, _: Context) -> Any:
+        session = await self._sessions.open(
+            TENANT,
+            request.session_id and messages.session_id(request.session_id),
+            request.options if request.HasField("options") else None,
+            messages.labels(request.labels),
+        )
+        return pb.OpenSessionResponse(session=messages.session(session))
+
+    @rpc
+    async def GetSession(self, request: pb.GetSessionRequest, _: Context) -> Any:
+        session = await self._sessions.get(TENANT, messages.session_id(request.session_id))
+        return pb.GetSessionResponse(session=messages.session(session))
+
+    @rpc
+    async def ListSessions(self, request: pb.ListSessionsRequest, _: Context) -> Any:
+        size, before = _page_size(request.page_size), _token(request.page_token, _session_cursor)
+        found = await self._resources.database.read(
+            lambda tx: tx.sessions(TENANT, before, time.time(), size + 1)
+        )
+        response = pb.ListSessionsResponse(sessions=map(messages.session, found[:size]))
+        if len(found) > size:
+            response.next_page_token = f"{found[size - 1].created_at!r} {found[size - 1].key}"
+        return response
+
+    @rpc
+    async def CancelSession(self, request: pb.CancelSessionRequest, _: Context) -> Any:
+        session = await self._sessions.cancel(TENANT, messages.session_id(request.session_id))
+        return pb.CancelSessionResponse(session=messages.session(session))
+
+    @rpc
+    async def DeleteSession(self, request: pb.DeleteSessionRequest, _: Context) -> Any:
+        key = await self._sessions.delete(TENANT, messages.session_id(request.session_id))
+        self._broken.discard(key)
+        return pb.DeleteSessionResponse()
+
+    @rpc
+    async def Feed(self, requests: AsyncIterator[pb.FeedRequest], context: Context) -> None:
+        await Feed(self._sessions, self._broken, context.write).serve(TENANT, aiter(requests))
+
+    @rpc
+    async def Watch(self, request: pb.WatchRequest, context: Context) -> None:
+        session = await self._sessions.get(TENANT, messages.session_id(request.session_id))
+        shown = messages.session(session)
+        await context.write(pb.WatchResponse(session=shown))
+        handle = Handle(session.key, request.session_id)
+        items = following.follow(self._resources, handle, request.after_event_id, request.deltas)
+        async with aclosing(items):
+            async for item in items:
+                if isinstance(item, Event):
+                    await context.write(pb.WatchResponse(event=item))
+                elif isinstance(item, Delta):
+                    await context.write(pb.WatchResponse(delta=item))
+                elif isinstance(item, Heartbeat):
+                    await context.write(pb.WatchResponse(heartbeat=item))
+                else:
+                    if shown != (shown := messages.session(item)):
+                        await context.write(pb.WatchResponse(session=shown))
+                    if state.is_closed(item):
+                        return
+
+    @rpc
+    async def ListPages(self, request: pb.ListPagesRequest, _: Context) -> Any:
+        session = await self._sessions.get(TENANT, messages.session_id(request.session_id))
+        size = _page_size(request.page_size)
+        after = min(max(_token(request.page_token, int) or 0, 0), session.pages_done)
+        response = pb.ListPagesResponse()
+        used = 0
+        for page in await self._resources.database.read(
+            lambda tx: tx.pages(session.key, after, session.pages_done, size)
+        ):
+            response.pages.append(page)
+            if (used := used + page.ByteSize()) > _RESPONSE_BYTES:
+                break
+        if response.pages and response.pages[-1].number < session.pages_done:
+            response.next_page_token = str(response.pages[-1].number)
+        return response
+
+    @rpc
+    async def Export(self, request: pb.ExportRequest, context: Context) -> None:
+        if request.format not in WRITERS:
+            raise InvalidRequestError("this server does not know that format; upgrade it")
+        session = await self._sessions.get(TENANT, messages.session_id(request.session_id))
+        document = following.StoredDocument(self._resources, session, request)
+        parts = WRITERS[request.format](document)
+        waiting = asyncio.ensure_future(anext(parts, None))
+        try:
+            while True:
+                await asyncio.wait([waiting], timeout=following.HEARTBEAT_SECONDS)
+                if not waiting.done():
+                    await context.write(pb.ExportResponse())
+                    continue
+                if (part := waiting.result()) is None:
+                    return
+                for at in range(0, len(part), _RESPONSE_BYTES):
+                    await context.write(pb.ExportResponse(data=part[at : at + _RESPONSE_BYTES]))
+                waiting = asyncio.ensure_future(anext(parts, None))
+        finally:
+            waiting.cancel()
+
+    @rpc
+    async def GetServerInfo(self, _request: pb.GetServerInfoRequest, _: Context) -> Any:
+        engine, settings = self._resources.engine, self._resources.settings
+        response = pb.GetServerInfoResponse(
+            version=metadata.version("pagestream"),
+            engine=engine.info.name,
+            model=engine.info.model,
+            device=engine.info.device,
+            modes=engine.info.modes,
+            carries_context=engine.info.carries,
+            limits=pb.Limits(
+                max_window=engine.info.max_window,
+                max_page_tokens=engine.info.page_cap,
+                max_input_bytes=settings.max_input_mib * MIB,
+                max_page_pixels=MAX_PAGE_PIXELS,
+            ),
+        )
+        response.limits.max_ttl.FromTimedelta(timedelta(seconds=settings.max_ttl))
+        with suppress(EngineError, TimeoutError):
+            usage = await asyncio.wait_for(engine.usage(), _USAGE_SECONDS)
+            response.usage.free_kv_slots = usage.free_slots
+            response.usage.total_kv_slots = usage.total_slots
+            response.usage.free_rows = usage.free_rows
+            response.usage.total_rows = usage.total_rows
+        response.active_sessions = self._sessions.dispatcher.active
+        return response

@@ -1,0 +1,78 @@
+"""The server's command line, signals and exit."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+from click import FloatRange, IntRange
+
+_ENGINE_FLAGS = ("model", "device", "page_cap", "max_running", "kv_slots", "prefill_chunk")
+
+
+def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any], Any]:
+    return click.option(
+        name, type=kind, help=help, default=default, show_default=True, show_envvar=True
+    )
+
+
+@click.command(context_settings={"auto_envvar_prefix": "PAGESTREAM", "max_content_width": 100})
+@click.version_option(package_name="pagestream")
+@flag("--listen", str, "HOST:PORT or unix:PATH.", "127.0.0.1:50051")
+@click.option(
+    "--insecure", is_flag=True, show_envvar=True, help="Allow an address beyond loopback."
+)
+@flag(
+    "--data-dir",
+    click.Path(file_okay=False, path_type=Path),
+    "This server's own folder. It holds the store too, unless --database and --blobs are given.",
+    platformdirs.user_data_path("pagestream") / "server",
+)
+@flag("--database", str, "A postgresql:// URL, for a store that servers share.")
+@flag("--blobs", str, "An s3:// URL or a folder, for a store that servers share.")
+@flag("--model", str, "A Hugging Face name or a folder. The default depends on the device.")
+@flag("--device", click.Choice(["auto", "cpu", "cuda"]), "Where the model runs.", "auto")
+@flag("--page-cap", IntRange(1), "The most tokens for a page. The default is the model's.")
+@flag("--max-running", IntRange(1), "SGLang: the most windows decoded at once.")
+@flag("--kv-slots", IntRange(4096), "SGLang: the size of the KV pool, in tokens.")
+@flag("--prefill-chunk", IntRange(32), "SGLang: the most prompt tokens in one step.")
+@flag("--engine-timeout", FloatRange(1), "Seconds of silence before the engine is restarted.", 600)
+@flag("--max-ttl", FloatRange(1), "Seconds that a session is kept after its last write.", 604800)
+@flag("--max-active-sessions", IntRange(1), "Refuse new sessions while reading so many.", 256)
+@flag("--max-input-mib", IntRange(1), "The largest file.", 2048)
+@flag("--tail-cache-mib", IntRange(0), "Host memory for the tails of idle sessions.", 2048)
+@flag("--render-workers", IntRange(1), "Render processes.", min(os.cpu_count() or 1, 8))
+@flag("--lease", FloatRange(1), "Seconds before a silent server's sessions are adopted.", 15)
+@flag("--drain", FloatRange(0), "Seconds that windows in flight get after SIGTERM.", 60)
+@click.option("--child", is_flag=True, hidden=True, help="Log little, and stop when stdin closes.")
+@click.pass_obj
+def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
+    """Serve Pagestream's gRPC API."""
+    try:
+        import uvloop
+
+        from pagestream_engine.child import WORKER
+        from pagestream_engine.protocol import EngineError, EngineSettings
+        from pagestream_server.errors import StartupError
+        from pagestream_server.lifetime import run
+        from pagestream_server.settings import Settings
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"pagestream-server: {error.name} is not installed; "
+            "install Pagestream with its `server` extra"
+        )
+    if bool(flags["database"]) != bool(flags["blobs"]):
+        raise click.UsageError("--database and --blobs go together, because servers share both")
+    prefix = "pagestream-server: " if child else "%(asctime)s %(levelname)s "
+    logging.basicConfig(format=f"{prefix}%(message)s")
+    for package in ("pagestream_engine",) if child else ("pagestream_engine", "pagestream_server"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    engine = EngineSettings(**{name: flags.pop(name) for name in _ENGINE_FLAGS})
+    try:
+        uvloop.run(run(Settings(engine=engine, **flags), worker or WORKER, child))
+    except (StartupError, EngineError) as error:
+        sys.exit(f"pagestream-server: {error}")

@@ -1,0 +1,1 @@
+"""The model's text to blocks, Markdown and exports. Nothing here does I/O."""

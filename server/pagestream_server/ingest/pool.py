@@ -1,0 +1,60 @@
+"""The render processes. One that crashes or hangs costs only the page that it was on."""
+
+import asyncio
+import multiprocessing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pebble
+
+from pagestream_server.errors import store_error
+from pagestream_server.ingest import worker
+from pagestream_server.ingest.outcomes import Rendered, UnreadableError
+
+T = TypeVar("T")
+
+RENDER_SECONDS = 120
+
+
+class Ingest:
+    def __init__(self, workers: int) -> None:
+        self._pool = pebble.ProcessPool(
+            workers, initializer=worker.prepare, context=multiprocessing.get_context("spawn")
+        )
+        # Renders wait here, not in the pool, so that an upload's check never queues behind many.
+        self._renders = asyncio.Semaphore(workers)
+
+    async def count_pages(self, path: Path) -> int:
+        """Also checks that the file can be read."""
+        return await self._run(worker.count_pages, path)
+
+    async def render(self, path: Path, index: int, target: Path) -> Rendered:
+        async with self._renders:
+            return await self._run(worker.render, path, index, target)
+
+    async def _run(self, job: Callable[..., T], *args: Any) -> T:
+        try:
+            try:
+                return await self._once(job, args)
+            except pebble.ProcessExpired:
+                # The worker may have been killed for no fault of this file.
+                return await self._once(job, args)
+        except pebble.ProcessExpired:
+            raise UnreadableError("CORRUPT_INPUT", "it crashes the decoder") from None
+        except TimeoutError:
+            raise UnreadableError(
+                "INPUT_TOO_LARGE", f"it takes over {RENDER_SECONDS} s to decode"
+            ) from None
+        except OSError as error:
+            raise store_error("scratch folder", error) from error
+
+    async def _once(self, job: Callable[..., T], args: tuple[Any, ...]) -> T:
+        result: T = await asyncio.wrap_future(
+            self._pool.schedule(job, list(args), timeout=RENDER_SECONDS)
+        )
+        return result
+
+    def close(self) -> None:
+        self._pool.stop()
+        self._pool.join()

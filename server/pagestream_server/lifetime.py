@@ -1,0 +1,55 @@
+"""Runs the server until a signal stops it, or its engine cannot be restarted."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pagestream_engine.supervisor import Supervisor
+from pagestream_server.server import serving
+from pagestream_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) -> None:
+    """SIGTERM drains. SIGINT, or a second signal, stops at once; that too loses no page."""
+    loop, main = asyncio.get_running_loop(), asyncio.current_task()
+    assert main is not None
+    asked_to_drain = asyncio.Event()
+    server = None
+    stopping = False
+
+    def stop(gently: bool) -> None:
+        nonlocal stopping
+        if gently and server is not None and not asked_to_drain.is_set():
+            asked_to_drain.set()
+        elif not stopping:
+            stopping = True
+            main.cancel()
+
+    def stdin_closed() -> None:
+        loop.remove_reader(0)
+        stop(gently=False)
+
+    loop.add_signal_handler(signal.SIGTERM, stop, True)
+    loop.add_signal_handler(signal.SIGINT, stop, False)
+    if stop_with_stdin:
+        loop.add_reader(0, stdin_closed)
+    engine = Supervisor(settings.engine, settings.engine_timeout, worker)
+    with suppress(asyncio.CancelledError):
+        async with serving(settings, engine) as server:
+            log.info("listening on %s", server.listener.address)
+            supervising = asyncio.create_task(engine.supervise(server.listener.set_healthy))
+            asked = asyncio.create_task(asked_to_drain.wait())
+            try:
+                await asyncio.wait([supervising, asked], return_when=asyncio.FIRST_COMPLETED)
+                if supervising.done():
+                    supervising.result()
+                log.info("draining for up to %g s", settings.drain)
+                await server.drain(settings.drain)
+            finally:
+                stopping = True
+                supervising.cancel()
+                asked.cancel()

@@ -1,0 +1,95 @@
+"""One window in the engine."""
+
+import asyncio
+import uuid
+from collections import Counter
+from contextlib import aclosing
+
+from pagestream.v1 import document_pb2 as pb
+from pagestream.v1 import session_pb2
+from pagestream_engine.protocol import Delta, EngineError, PageText, Window, WindowEnd
+from pagestream_server.sessions.lease import Lease
+from pagestream_server.sessions.ledger import Position
+from pagestream_server.sessions.pages import Pages
+from pagestream_server.sessions.planner import Plan
+from pagestream_server.sessions.resources import Resources
+from pagestream_server.store.blobs import tail_name
+
+
+class Flight:
+    """Deltas go straight to readers. Results queue for the runner, so the store never stalls it."""
+
+    def __init__(
+        self, resources: Resources, lease: Lease, start: Position, plan: Plan, is_last: bool
+    ) -> None:
+        self._resources, self._lease = resources, lease
+        self.id = uuid.uuid4().hex
+        self.start, self.plan = start, plan
+        carries = resources.engine.info.carries
+        tail = tail_name(lease.key, lease.epoch, plan.last) if carries and not is_last else None
+        self.end = start.after(plan, tail)
+        self.overlap = start.previous if carries and start.tail is None else None
+        self._tails = [name for name in (start.tail, tail) if name]
+        for name in self._tails:
+            resources.tails.pin(name)
+        self._outcomes: asyncio.Queue[PageText | WindowEnd | EngineError] = asyncio.Queue()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def context(self) -> pb.PageContext.ValueType:
+        if self.start.tail:
+            return pb.PAGE_CONTEXT_CARRIED
+        return pb.PAGE_CONTEXT_REBUILT if self.overlap else pb.PAGE_CONTEXT_FRESH
+
+    @property
+    def images(self) -> list[int]:
+        return [page for page in (self.overlap, *self.plan.pages, self.plan.lookahead) if page]
+
+    def launch(self, pages: Pages, mode: str, after: "Flight | None") -> None:
+        def tail(name: str | None) -> str | None:
+            return str(self._resources.tails.path(name)) if name else None
+
+        window = Window(
+            id=self.id,
+            mode=mode,
+            index=self.start.index,
+            pages=[pages.image(number) for number in self.plan.pages],
+            lookahead=pages.image(self.plan.lookahead) if self.plan.lookahead else None,
+            overlap=pages.image(self.overlap) if self.overlap else None,
+            tail_in=tail(self.start.tail),
+            tail_out=tail(self.end.tail),
+            after=after.id if after else None,
+        )
+        self._task = asyncio.create_task(self._fly(window))
+
+    def ground(self, why: str) -> None:
+        """End without reaching the engine."""
+        self._outcomes.put_nowait(WindowEnd(shortfall=why))
+
+    async def _fly(self, window: Window) -> None:
+        written: Counter[int] = Counter()
+        try:
+            async with aclosing(self._resources.engine.read(window)) as events:
+                async for event in events:
+                    if not isinstance(event, Delta):
+                        self._outcomes.put_nowait(event)
+                        continue
+                    page = self.plan.pages[event.offset]
+                    # A page that is only being replayed has no attempt.
+                    if attempt := self._lease.ledger.attempts.get(page):
+                        delta = session_pb2.Delta(
+                            page=page, attempt=attempt, offset=written[page], text=event.text
+                        )
+                        self._resources.hub.publish(self._lease.key, delta)
+                    written[page] += len(event.text)
+        except EngineError as error:
+            self._outcomes.put_nowait(error)
+
+    async def next(self) -> PageText | WindowEnd | EngineError:
+        return await self._outcomes.get()
+
+    def close(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+        while self._tails:
+            self._resources.tails.unpin(self._tails.pop())

@@ -1,0 +1,114 @@
+"""What a session's runner records, so that any server can go on where it stopped.
+
+Results are durable page by page, but tails only window by window. So the ledger keeps the newest
+durable tail and every plan since, and recovery replays those plans.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from pagestream_server.sessions.planner import Plan
+
+MAX_CRASHES = 2
+
+
+class Position(Struct, frozen=True):
+    """A place between two pages."""
+
+    # The number of the next page.
+    page: int = 1
+    # How many pages the model has read, and the number of the last of them.
+    index: int = 0
+    previous: int | None = None
+    # The name of the tail that ends here.
+    tail: str | None = None
+
+    def after(self, plan: Plan, tail: str | None) -> "Position":
+        if not plan.pages:
+            return msgspec.structs.replace(self, page=plan.last + 1)
+        return Position(plan.last + 1, self.index + len(plan.pages), plan.pages[-1], tail)
+
+
+class Ledger(Struct):
+    base: Position = field(default_factory=Position)
+    plans: list[Plan] = field(default_factory=list)
+    # Just after the last page that has a result.
+    delivered: Position = field(default_factory=Position)
+    # These three are about pages with no result yet.
+    attempts: dict[int, int] = field(default_factory=dict)
+    crashes: dict[int, int] = field(default_factory=dict)
+    in_flight: list[int] = field(default_factory=list)
+    # Servers that vanished with pages in flight, since the last result.
+    interruptions: int = 0
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Ledger":
+        return msgspec.convert(stored, cls, str_keys=True)
+
+    def dump(self) -> dict[str, Any]:
+        stored: dict[str, Any] = msgspec.to_builtins(self, str_keys=True)
+        return stored
+
+    def _unread(self, plan: Plan) -> list[int]:
+        return [page for page in plan.pages if page >= self.delivered.page]
+
+    def dispatch(self, plan: Plan, replayable: bool) -> None:
+        if replayable and plan not in self.plans:
+            self.plans.append(plan)
+        for page in self._unread(plan):
+            self.attempts[page] = self.attempts.get(page, 0) + 1
+        seen = [*plan.pages, plan.lookahead] if plan.lookahead else plan.pages
+        self.in_flight += [page for page in seen if page >= self.delivered.page]
+
+    def land(self, still_flying: Plan | None) -> None:
+        """A window has ended, and the engine has survived it."""
+        kept = [*still_flying.pages, still_flying.lookahead] if still_flying else []
+        self.in_flight = [page for page in self.in_flight if page in kept]
+
+    def deliver(self, page: int, read_by_model: bool) -> None:
+        before = self.delivered
+        previous = page if read_by_model else before.previous
+        self.delivered = Position(page + 1, before.index + read_by_model, previous)
+        self.attempts.pop(page, None)
+        self.crashes.pop(page, None)
+        self.in_flight = [other for other in self.in_flight if other != page]
+        self.interruptions = 0
+
+    def tail_stored(self, position: Position) -> bool:
+        """Move the base up to a tail that is now durable. False if the chain has left it behind."""
+        if not any(plan.last == position.page - 1 for plan in self.plans):
+            return False
+        self.base = position
+        self.plans = [plan for plan in self.plans if plan.last >= position.page]
+        return True
+
+    def rewind(self, start: Position) -> Position:
+        """Give up the plans from `start` on. Returns where to go on from."""
+        if start.tail is not None and start.index == self.delivered.index:
+            self.plans = [plan for plan in self.plans if plan.last < start.page]
+            return msgspec.structs.replace(start, page=self.delivered.page)
+        self.base, self.plans = self.delivered, []
+        return self.base
+
+    def blame(self) -> None:
+        """The engine failed. Any page in flight may be the cause, so each will run alone."""
+        for page in set(self.in_flight):
+            self.crashes[page] = self.crashes.get(page, 0) + 1
+        self.in_flight = []
+
+    def recover(self, was_interrupted: bool) -> None:
+        """Prepare to replay. Servers are killed for many reasons, so once is no evidence."""
+        if was_interrupted and self.in_flight:
+            self.interruptions += 1
+            if self.interruptions > 1 or any(map(self.is_suspect, self.in_flight)):
+                self.blame()
+                self.rewind(self.base)
+        self.in_flight = []
+
+    def is_suspect(self, page: int) -> bool:
+        return page in self.crashes
+
+    def is_condemned(self, page: int) -> bool:
+        return self.crashes.get(page, 0) >= MAX_CRASHES

@@ -1,0 +1,73 @@
+"""Decides which pages make the next window."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from msgspec import Struct
+
+
+class Plan(Struct, frozen=True):
+    """A window, by page number. With no `pages`, there is only something to pass over."""
+
+    pages: list[int]
+    # The last page that this plan settles. Blank and failed pages are settled, but not in `pages`.
+    last: int
+    lookahead: int | None = None
+
+
+@dataclass(frozen=True)
+class Look:
+    """Render these pages, to learn whether the model can read them, and ask again."""
+
+    pages: list[int]
+
+
+class Hold(Enum):
+    # Ask again when there is a new input, flush or finish.
+    WAIT = auto()
+    # The same, or with `lingered` once the linger has passed.
+    LINGER = auto()
+
+
+@dataclass(frozen=True)
+class Queue:
+    first: int
+    last: int
+    # The first page, from `first` on, that a flush or the finish follows.
+    barrier: int | None
+    readable: Mapping[int, bool]
+
+
+@dataclass(frozen=True)
+class Policy:
+    size: int
+    # Wait for a full window. A window sent early does too, because it must be settled.
+    fixed: bool
+    lookahead: bool
+
+
+def plan(queue: Queue, policy: Policy, lingered: bool = False) -> Plan | Look | Hold:
+    if queue.first > queue.last:
+        return Hold.WAIT
+    end = queue.last if queue.barrier is None else queue.barrier
+    wanted = policy.size + policy.lookahead
+    pages: list[int] = []
+    for page in range(queue.first, end + 1):
+        if queue.readable.get(page, True):
+            pages.append(page)
+            if len(pages) == wanted:
+                break
+    if not pages or pages[0] > queue.first:
+        return Plan([], pages[0] - 1 if pages else end)
+
+    open_ended = len(pages) < wanted and queue.barrier is None
+    if open_ended and policy.fixed:
+        return Hold.WAIT
+    if open_ended and policy.lookahead and len(pages) == 1 and not lingered:
+        return Hold.LINGER
+    if unknown := [page for page in pages if page not in queue.readable]:
+        return Look(unknown)
+    if policy.lookahead and len(pages) > 1 and (len(pages) == wanted or open_ended):
+        return Plan(pages[:-1], pages[-2], lookahead=pages[-1])
+    return Plan(pages, pages[-1] if len(pages) == wanted else end)

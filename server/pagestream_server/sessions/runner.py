@@ -1,0 +1,290 @@
+"""Takes one session's queued pages through the engine, for as long as it has any.
+
+A runner starts from the ledger alone. So waking an idle session, adopting one from a drained
+server and recovering from a crash are the same path.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+
+from msgspec.structs import replace
+
+from pagestream_engine.protocol import EngineError, PageText, WindowEnd
+from pagestream_server.document.page import fill
+from pagestream_server.sessions import planner
+from pagestream_server.sessions.flight import Flight
+from pagestream_server.sessions.lease import Lease
+from pagestream_server.sessions.ledger import Position
+from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.pages import Pages
+from pagestream_server.sessions.planner import Hold, Look, Plan, Policy, Queue
+from pagestream_server.sessions.resources import Resources
+from pagestream_server.sessions.saver import TailSaver
+from pagestream_server.sessions.turns import Turn
+from pagestream_server.store.records import SessionRecord
+
+log = logging.getLogger(__name__)
+
+
+async def any_of(*events: asyncio.Event, seconds: float | None = None) -> None:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+class Runner:
+    def __init__(
+        self, resources: Resources, lease: Lease, draining: asyncio.Event, was_interrupted: bool
+    ) -> None:
+        self._resources, self._lease, self._draining = resources, lease, draining
+        self._info = resources.engine.info
+        self._session = lease.session
+        self._options = Options.of(lease.session)
+        self._ledger = ledger = lease.ledger
+        self._saver = TailSaver(resources, lease)
+        ledger.recover(was_interrupted)
+        self._replay = deque(ledger.plans)
+        # Where the next window starts.
+        self._cursor = ledger.base if ledger.plans else ledger.rewind(ledger.base)
+        self._pages = Pages(resources, lease.key)
+        self._flights: deque[Flight] = deque()
+        self._turn: Turn | None = None
+        # Set when there may be something new to plan.
+        self._news = asyncio.Event()
+
+    async def run(self) -> SessionRecord | None:
+        """Returns the session if this completed it."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                helpers = [group.create_task(job) for job in (self._watch(), self._saver.run())]
+                done = await self._work()
+                for helper in helpers:
+                    helper.cancel()
+            return await self._lease.complete() if done else None
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            self._land_all()
+            self._saver.close()
+            self._pages.close()
+
+    async def _watch(self) -> None:
+        """Raises as soon as the session is cancelled, deleted or taken over."""
+        seen = self._session.work_version
+        with self._resources.hub.subscribe(self._lease.key) as subscription:
+            while await subscription.wait():
+                subscription.take_change()
+                if (version := (await self._lease.check()).work_version) != seen:
+                    seen = version
+                    self._news.set()
+
+    async def _work(self) -> bool:
+        """True if every page of a finished session is read. Otherwise the lease is given up."""
+        linger_until: float | None = None
+        while not self._draining.is_set():
+            lingered = linger_until is not None and time.monotonic() >= linger_until
+            step = await self._plan(lingered)
+            if isinstance(step, Plan):
+                linger_until = None
+                await self._read(step)
+                continue
+            self._land_all()
+            if self._is_done():
+                return True
+            if step is Hold.LINGER:
+                linger_until = linger_until or time.monotonic() + self._options.linger
+                await any_of(self._draining, self._news, seconds=linger_until - time.monotonic())
+            elif not self._saver.settled.is_set():
+                await any_of(self._news, self._saver.settled)
+            elif not self._draining.is_set() and await self._lease.release_if_idle(
+                self._session.work_version
+            ):
+                return False
+        self._land_all()
+        await self._saver.settled.wait()
+        await self._lease.hand_over()
+        return False
+
+    def _is_done(self) -> bool:
+        session = self._session
+        return session.state == "finishing" and self._ledger.delivered.page > session.page_count
+
+    # Planning
+
+    def _policy(self, early: bool) -> Policy:
+        if self._ledger.crashes:
+            return Policy(size=1, fixed=False, lookahead=False)
+        window = self._options.window
+        return Policy(window or self._info.auto_window, early or window > 0, self._info.lookahead)
+
+    def _slots(self, pages: int) -> int:
+        if self._ledger.crashes:
+            return self._resources.turns.all_slots
+        return self._info.window_slots(pages, self._options.mode)
+
+    async def _plan(self, lingered: bool = False, early: bool = False) -> Plan | Hold:
+        """The next window, with a turn to cover it. Nothing is rendered before there is a turn."""
+        turns = self._resources.turns
+        while not self._draining.is_set():
+            self._news.clear()
+            if not self._replay:
+                # A replay can end before blank pages that were delivered after its last window.
+                page = max(self._cursor.page, self._ledger.delivered.page)
+                self._cursor = replace(self._cursor, page=page)
+            first = self._cursor.page
+            self._session, barrier = await self._lease.look(first)
+            policy = self._policy(early)
+            if self._ledger.is_condemned(first):
+                await self._pages.prepare([first])
+                self._pages.condemn(first)
+            queue = Queue(first, self._session.page_count, barrier, self._pages.readable)
+            step = self._replay[0] if self._replay else planner.plan(queue, policy, lingered)
+            if isinstance(step, Hold) or self._is_done():
+                return step if isinstance(step, Hold) else Hold.WAIT
+            if not step.pages:
+                assert isinstance(step, Plan)
+                return step
+            queued = (barrier or queue.last) - first + 1
+            slots = self._slots(
+                len(step.pages) if isinstance(step, Plan) else min(queued, policy.size)
+            )
+            if self._turn is None or not turns.grow(self._turn, slots):
+                if early:
+                    return Hold.WAIT
+                self._land_all()
+                self._turn = turns.ask(slots)
+                await any_of(self._draining, self._turn.granted)
+            elif isinstance(step, Look):
+                await self._pages.prepare(step.pages)
+            else:
+                return step
+        return Hold.WAIT
+
+    # Reading
+
+    async def _launch(self, plan: Plan, after: Flight | None = None) -> None:
+        session = self._session
+        is_last = session.state == "finishing" and plan.last >= session.page_count
+        flight = Flight(self._resources, self._lease, self._cursor, plan, is_last)
+        self._flights.append(flight)
+        self._cursor = flight.end
+        if self._replay:
+            self._replay.popleft()
+        await self._pages.prepare(flight.images)
+        if flight.overlap and not self._pages.readable[flight.overlap]:
+            flight.overlap = None
+        if (
+            flight.start.tail
+            and not after
+            and not await self._resources.tails.fetch(flight.start.tail)
+        ):
+            flight.ground("the tail is missing from the blob store")
+            return
+        if not after:
+            await self._resources.engine.wait_until_alive()
+        self._ledger.dispatch(plan, replayable=self._info.carries)
+        await self._lease.save()
+        flight.launch(self._pages, self._options.mode, after)
+
+    async def _send_early(self, flight: Flight, ended: asyncio.Event) -> None:
+        """Send the next window while this one decodes, once it is settled and nobody waits."""
+        while not (ended.is_set() or self._resources.turns.contended or self._ledger.crashes):
+            if self._info.carries and flight.end.tail is None:
+                return
+            step = await self._plan(early=True)
+            if isinstance(step, Hold):
+                await any_of(ended, self._news)
+            elif not step.pages:
+                self._cursor = self._cursor.after(step, None)
+            else:
+                if not (ended.is_set() or self._resources.turns.contended):
+                    await self._launch(step, after=flight)
+                return
+
+    async def _read(self, plan: Plan) -> None:
+        """Read a window, and then those that are sent early behind it."""
+        if plan.pages:
+            await self._launch(plan)
+        else:
+            self._cursor = self._cursor.after(plan, None)
+        while self._flights:
+            flight, ended = self._flights[0], asyncio.Event()
+            sending = asyncio.create_task(self._send_early(flight, ended))
+            try:
+                outcome = await self._collect(flight)
+                ended.set()
+                await sending
+            finally:
+                sending.cancel()
+            await self._settle(flight, outcome)
+        self._land_all()
+        if not self._draining.is_set():
+            await self._deliver_unread(self._cursor.page - 1)
+            self._pages.forget_before(self._cursor.page)
+
+    async def _collect(self, flight: Flight) -> WindowEnd | EngineError:
+        while isinstance(outcome := await flight.next(), PageText):
+            number = flight.plan.pages[outcome.offset]
+            if number < self._ledger.delivered.page:
+                continue
+            await self._deliver_unread(number - 1)
+            result = self._pages.result(number)
+            result.context = flight.context
+            result.lookahead = number != flight.plan.pages[-1] or bool(flight.plan.lookahead)
+            result.lookahead &= self._info.lookahead
+            result.attempt = self._ledger.attempts[number]
+            fill(result, outcome, self._info.grammar)
+            await self._lease.deliver(result, read_by_model=True)
+        return outcome
+
+    async def _deliver_unread(self, last: int) -> None:
+        """Deliver the blank and failed pages up to `last`."""
+        while (number := self._ledger.delivered.page) <= last:
+            await self._pages.prepare([number])
+            await self._lease.deliver(self._pages.result(number), read_by_model=False)
+
+    async def _settle(self, flight: Flight, outcome: WindowEnd | EngineError) -> None:
+        ledger = self._ledger
+        if isinstance(outcome, EngineError):
+            log.error(
+                "session %s: %s; its pages will be read one by one", self._session.id, outcome
+            )
+            ledger.blame()
+            await self._rewind(flight.start)
+        elif outcome.shortfall or (flight.end.tail and not outcome.tail_written):
+            why = outcome.shortfall or "the engine left no tail"
+            log.warning("session %s: %s; going on without it", self._session.id, why)
+            if flight.start.tail is None and ledger.delivered.index == flight.start.index:
+                # There was no tail to lose, so the same window would only fail again.
+                ledger.blame()
+            await self._rewind(ledger.delivered)
+        else:
+            await self._deliver_unread(flight.plan.last)
+            if flight.end.tail:
+                self._saver.offer(flight.end)
+            self._flights.popleft().close()
+            ledger.land(self._flights[0].plan if self._flights else None)
+            self._resources.tails.discard_sessions([self._lease.key], keep=flight.end.tail)
+            self._pages.forget_before(flight.end.page)
+            if self._draining.is_set():
+                self._land_all()
+
+    async def _rewind(self, start: Position) -> None:
+        self._land_all()
+        self._replay.clear()
+        self._ledger.land(None)
+        self._cursor = self._ledger.rewind(start)
+        await self._lease.save()
+
+    def _land_all(self) -> None:
+        """Stop what is in flight, and give the turn back."""
+        while self._flights:
+            self._flights.pop().close()
+        if self._turn is not None:
+            self._resources.turns.give_back(self._turn)
+            self._turn = None

@@ -1,0 +1,183 @@
+"""What clients can do to sessions, each as one transaction."""
+
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pagestream.v1 import session_pb2 as pb
+from pagestream_server import errors
+from pagestream_server.sessions import retention, state
+from pagestream_server.sessions.dispatcher import Dispatcher
+from pagestream_server.sessions.events import announce
+from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.resources import Resources
+from pagestream_server.store.blobs import input_name
+from pagestream_server.store.queries import Transaction
+from pagestream_server.store.records import InputRecord, SessionRecord
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Handle:
+    """A session as one stream knows it. A feed's handle has the epoch that fences it."""
+
+    key: str
+    id: str
+    feed_epoch: int | None = None
+
+    def load(self, tx: Transaction) -> SessionRecord:
+        session = state.found(tx.session(self.key), self.id, time.time())
+        if self.feed_epoch is not None:
+            state.check_feed(session, self.feed_epoch)
+        return session
+
+
+def _named(tx: Transaction, tenant: str, session_id: str) -> SessionRecord:
+    return state.found(tx.session_by_id(tenant, session_id), session_id, time.time())
+
+
+def _repeated(tx: Transaction, session: SessionRecord, new: InputRecord) -> InputRecord | None:
+    keyed = tx.input_by_key(session.key, new.key) if new.key else None
+    return state.check_input(session, new, tx.input(session.key, new.sequence), keyed)
+
+
+class Sessions:
+    def __init__(self, resources: Resources, dispatcher: Dispatcher) -> None:
+        self.resources, self.dispatcher = resources, dispatcher
+        self._database = resources.database
+
+    async def open(
+        self, tenant: str, session_id: str, asked: pb.SessionOptions | None, labels: dict[str, str]
+    ) -> SessionRecord:
+        info, settings = self.resources.engine.info, self.resources.settings
+        options = Options.resolve(asked or pb.SessionOptions(), info, settings.max_ttl)
+        session_id = session_id or uuid.uuid4().hex[:16]
+        overloaded = self.dispatcher.active >= settings.max_active_sessions
+
+        def open_(tx: Transaction) -> SessionRecord:
+            now = time.time()
+            session = tx.session_by_id(tenant, session_id)
+            if session is not None and session.expires_at > now:
+                held = Options.of(session)
+                if (asked is not None and options != held) or (labels and labels != session.labels):
+                    raise errors.SessionExistsError(
+                        f"session {session_id} exists with other options or labels "
+                        f"(window {held.window or 'auto'}, mode {held.mode}); "
+                        "leave them out to go on with it, or choose another id"
+                    )
+                return session
+            if overloaded:
+                raise errors.OverloadedError(
+                    f"the server is already reading {settings.max_active_sessions} sessions; "
+                    "try again shortly"
+                )
+            if session is not None:
+                retention.erase(tx, session).sweep_at = now
+            session = SessionRecord(
+                key=uuid.uuid4().hex,
+                tenant=tenant,
+                id=session_id,
+                model=info.model,
+                options=msgspec.to_builtins(options),
+                labels=labels,
+                created_at=now,
+                updated_at=now,
+                expires_at=now + options.ttl,
+            )
+            tx.add(session)
+            return session
+
+        return await self._database.write(open_)
+
+    async def get(self, tenant: str, session_id: str) -> SessionRecord:
+        return await self._database.read(lambda tx: _named(tx, tenant, session_id))
+
+    async def cancel(self, tenant: str, session_id: str) -> SessionRecord:
+        def cancel(tx: Transaction) -> SessionRecord:
+            session = _named(tx, tenant, session_id)
+            announce(tx, session, state.cancel(session, time.time()))
+            return session
+
+        session = await self._database.write(cancel)
+        await self._tidy(session)
+        return session
+
+    async def delete(self, tenant: str, session_id: str) -> str:
+        """Returns the session's key."""
+        session = await self._database.write(
+            lambda tx: retention.erase(tx, _named(tx, tenant, session_id))
+        )
+        await self._tidy(session)
+        return session.key
+
+    async def _tidy(self, session: SessionRecord) -> None:
+        # The change is stored, and the sweep purges again, so an outage here fails nothing.
+        with suppress(errors.StoreError):
+            await retention.purge(self.resources, session)
+
+    async def attach(
+        self, tenant: str, session_id: str, feeder: str, reconnect: bool
+    ) -> SessionRecord:
+        def attach(tx: Transaction) -> SessionRecord:
+            session = _named(tx, tenant, session_id)
+            state.attach(session, self.resources.engine.info.model, feeder, reconnect)
+            return session
+
+        session = await self._database.write(attach)
+        self.resources.hub.notify(session.key)
+        return session
+
+    async def _add_work(self, feed: Handle, change: Callable[[Transaction, SessionRecord], T]) -> T:
+        result = await self._database.write(lambda tx: change(tx, feed.load(tx)))
+        self.resources.hub.notify(feed.key)
+        self.dispatcher.wake(feed.key)
+        return result
+
+    async def is_repeat(self, feed: Handle, new: InputRecord) -> bool:
+        """Raises if the session could not take this input."""
+        return await self._database.read(lambda tx: _repeated(tx, feed.load(tx), new) is not None)
+
+    async def add_input(
+        self, feed: Handle, new: InputRecord, file: Path | None = None
+    ) -> tuple[InputRecord, bool]:
+        """The input as stored, and whether it is a repeat. A repeat or a skip needs no file."""
+
+        def add(tx: Transaction, session: SessionRecord) -> tuple[InputRecord, bool]:
+            repeated = _repeated(tx, session, new)
+            if repeated is not None and repeated.sequence == new.sequence:
+                return repeated, True
+            stored = replace(new)
+            state.take_input(session, stored, repeated, time.time())
+            tx.add(stored)
+            return stored, repeated is not None
+
+        blob = input_name(feed.key, new.sequence, new.sha256)
+        if file is not None:
+            await self.resources.blobs.put(blob, file)
+        try:
+            return await self._add_work(feed, add)
+        except errors.SessionNotFoundError:
+            await self.resources.blobs.purge(feed.key)
+            raise
+
+    async def flush(self, feed: Handle, sequence: int) -> int:
+        return await self._add_work(
+            feed, lambda tx, s: state.flush(s, sequence, tx.input(s.key, sequence), time.time())
+        )
+
+    async def finish(self, feed: Handle, last: int, pages: int | None) -> SessionRecord:
+        def finish(tx: Transaction, session: SessionRecord) -> SessionRecord:
+            announce(tx, session, state.finish(session, last, pages, time.time()))
+            return session
+
+        session = await self._add_work(feed, finish)
+        if state.is_closed(session):
+            await self._tidy(session)
+        return session

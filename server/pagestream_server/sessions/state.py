@@ -1,0 +1,191 @@
+"""The session state machine. Each function checks a step, then changes the record it is given."""
+
+from pagestream_server import errors
+from pagestream_server.sessions.options import Options
+from pagestream_server.store.records import InputRecord, SessionRecord, State
+
+# Long enough for any write that began before a session closed to have landed.
+SWEEP_DELAY = 900.0
+
+
+def is_closed(session: SessionRecord) -> bool:
+    return session.state not in ("open", "finishing")
+
+
+def found(session: SessionRecord | None, session_id: str, now: float) -> SessionRecord:
+    if session is None or session.state == "deleted" or session.expires_at <= now:
+        raise errors.SessionNotFoundError(
+            f"there is no session {session_id[:128]!r}, or it was deleted or has expired; "
+            "check the id against `pagestream list`"
+        )
+    return session
+
+
+def _fenced(session: SessionRecord) -> errors.FencedError:
+    return errors.FencedError(
+        f"another client has attached to session {session.id}; let one feed it at a time"
+    )
+
+
+def attach(session: SessionRecord, model: str, feeder: str, reconnect: bool) -> None:
+    if session.model != model and not is_closed(session):
+        raise errors.ModelMismatchError(
+            f"session {session.id} is read by {session.model}, but this server runs {model}; "
+            "use a server with that model, or open a new session"
+        )
+    if reconnect and session.feeder != feeder:
+        raise _fenced(session)
+    session.feeder = feeder
+    session.feed_epoch += 1
+
+
+def check_feed(session: SessionRecord, epoch: int) -> None:
+    if session.feed_epoch != epoch:
+        raise _fenced(session)
+
+
+def touch(session: SessionRecord, now: float) -> None:
+    session.updated_at = now
+    session.expires_at = now + Options.of(session).ttl
+
+
+def _add_work(session: SessionRecord, now: float) -> None:
+    session.work_version += 1
+    session.runnable = True
+    touch(session, now)
+
+
+def _refuse_closed(session: SessionRecord, what: str) -> errors.SessionClosedError:
+    done = "cancelled" if session.state == "cancelled" else "finished"
+    return errors.SessionClosedError(
+        f"session {session.id} was {done}, so it {what}; "
+        f"export its {session.pages_done} results, or open a new session"
+    )
+
+
+def check_input(
+    session: SessionRecord,
+    new: InputRecord,
+    numbered: InputRecord | None,
+    keyed: InputRecord | None,
+) -> InputRecord | None:
+    """The stored input that `new` repeats, by its number or else by its key, if there is one."""
+    if numbered is not None:
+        # A client that is resuming sends again, with its bytes, an input that it went on to skip.
+        if numbered.sha256 not in (new.sha256, "") or (numbered.sha256 and not new.sha256):
+            raise errors.InputConflictError(
+                f"input {new.sequence} of session {session.id} is another file "
+                f"({numbered.name!r}); send the same files in the same order, or use a new session"
+            )
+        return numbered
+    if session.state != "open":
+        raise _refuse_closed(session, "takes no more pages")
+    if new.sequence != session.next_sequence:
+        raise errors.SequenceGapError(
+            f"input {new.sequence} would leave a gap in session {session.id}; "
+            f"send input {session.next_sequence} next",
+            expected=session.next_sequence,
+        )
+    if keyed is not None and keyed.sha256 != new.sha256:
+        raise errors.InputConflictError(
+            f"the key {new.key!r} belongs to another file ({keyed.name!r}); use a new key"
+        )
+    return keyed
+
+
+def take_input(
+    session: SessionRecord, new: InputRecord, keyed: InputRecord | None, now: float
+) -> None:
+    if keyed is not None:
+        new.first_page, new.page_count = keyed.first_page, keyed.page_count
+    else:
+        new.first_page = session.page_count + 1
+        session.page_count += new.page_count
+    new.end_page = session.page_count
+    session.next_sequence += 1
+    _add_work(session, now)
+
+
+def flush(session: SessionRecord, sequence: int, after: InputRecord | None, now: float) -> int:
+    """The last page that the flush covers."""
+    if session.state == "cancelled":
+        raise _refuse_closed(session, "reads no more pages")
+    if after is None:
+        if sequence == 0:
+            return 0
+        raise errors.SequenceGapError(
+            f"session {session.id} has no input {sequence} to flush after; "
+            f"send input {session.next_sequence} next",
+            expected=session.next_sequence,
+        )
+    if session.state == "open" and not after.flushed:
+        after.flushed = True
+        _add_work(session, now)
+    return after.end_page
+
+
+def finish(session: SessionRecord, last: int, pages: int | None, now: float) -> list[State]:
+    """The states that the session went through."""
+    if session.state == "cancelled":
+        raise _refuse_closed(session, "cannot be finished")
+    held = session.next_sequence - 1
+    if last != held or pages not in (None, session.page_count):
+        claim = f"{last} inputs" if last != held else f"{pages} pages"
+        raise errors.FinishMismatchError(
+            f"session {session.id} holds {session.page_count} pages in {held} inputs, not {claim}; "
+            "push what is missing, or finish with the right count",
+            inputs=held,
+            pages=session.page_count,
+        )
+    if session.state != "open":
+        return []
+    session.state = "finishing"
+    _add_work(session, now)
+    # A runner completes the session itself, once the engine has let go of the last window.
+    return ["finishing", *(complete(session, now) if session.lease_owner is None else [])]
+
+
+def complete(session: SessionRecord, now: float) -> list[State]:
+    if session.state != "finishing" or session.pages_done < session.page_count:
+        return []
+    return _close(session, "complete", now)
+
+
+def cancel(session: SessionRecord, now: float) -> list[State]:
+    if session.state == "complete":
+        raise _refuse_closed(session, "has nothing left to cancel")
+    return [] if session.state == "cancelled" else _close(session, "cancelled", now)
+
+
+def delete(session: SessionRecord, now: float) -> None:
+    _close(session, "deleted", now)
+    session.id, session.labels = None, {}
+
+
+def _close(session: SessionRecord, state: State, now: float) -> list[State]:
+    session.state = state
+    session.runnable = False
+    session.ledger = {}
+    session.lease_owner = None
+    session.lease_epoch += 1
+    session.sweep_at = now + SWEEP_DELAY
+    touch(session, now)
+    return [state]
+
+
+def take_lease(session: SessionRecord, owner: str, now: float, seconds: float) -> bool:
+    held = session.lease_owner not in (None, owner) and session.lease_expires_at > now
+    if held or not session.runnable:
+        return False
+    session.lease_owner = owner
+    session.lease_epoch += 1
+    session.lease_expires_at = now + seconds
+    return True
+
+
+def holds_lease(session: SessionRecord, epoch: int, now: float) -> bool:
+    return (
+        session.lease_epoch == epoch
+        and session.lease_owner is not None
+        and session.lease_expires_at > now
+    )

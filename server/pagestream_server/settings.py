@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from pagestream_engine.protocol import EngineSettings
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The server's flags, which `command` describes. Times are in seconds."""
+
+    listen: str
+    insecure: bool
+    data_dir: Path
+    database: str | None
+    blobs: str | None
+    engine: EngineSettings
+    engine_timeout: float
+    max_ttl: float
+    max_active_sessions: int
+    max_input_mib: int
+    tail_cache_mib: int
+    render_workers: int
+    lease: float
+    drain: float

@@ -1,0 +1,1 @@
+"""What outlives the process: a SQL database for sessions and events, and blobs for files."""

@@ -1,0 +1,117 @@
+"""Inputs and tails, in a folder or in S3. A blob is never changed once written."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import obstore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, ObjectStore, S3Store
+
+from pagestream_server.errors import StartupError, store_error
+
+T = TypeVar("T")
+
+
+def input_name(session_key: str, sequence: int, sha256: str) -> str:
+    return f"{session_key}/inputs/{sequence}-{sha256}"
+
+
+def tail_name(session_key: str, lease_epoch: int, last_page: int) -> str:
+    return f"{session_key}/tails/{lease_epoch}-{last_page}"
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Blobs:
+    def __init__(self, location: str) -> None:
+        """`location` is a folder, a file:// URL or an s3:// URL. S3 reads the AWS_* variables."""
+        self._folder: Path | None = None
+        self._store: ObjectStore
+        try:
+            if location.startswith("s3://"):
+                self._store = S3Store.from_url(
+                    location,
+                    client_options={"timeout": "10m", "connect_timeout": "5s", "allow_http": True},
+                    # Callers have retries of their own, and a client should hear of an outage.
+                    retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
+                )
+            elif "://" in location.removeprefix("file://"):
+                raise StartupError("--blobs takes a folder or an s3:// URL")
+            else:
+                self._folder = Path(location.removeprefix("file://")).resolve()
+                self._store = LocalStore(self._folder, mkdir=True)
+            obstore.list_with_delimiter(self._store, "none")
+        except (BaseError, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            raise StartupError(
+                f"cannot open the blob store ({cause}); check --blobs and the AWS_* variables"
+            ) from error
+
+    async def _run(self, call: Callable[[], T]) -> T:
+        try:
+            return await asyncio.to_thread(call)
+        except (BaseError, OSError) as error:
+            raise store_error("blob store", error) from error
+
+    async def put(self, name: str, source: Path) -> None:
+        """The blob is durable when this returns. Cancelled, it still lands, before this ends."""
+
+        def put() -> None:
+            obstore.put(self._store, name, source)
+            if self._folder is not None:
+                # obstore leaves a local file, and the folders that lead to it, in the page cache.
+                for path in (Path(name), *Path(name).parents):
+                    _sync(self._folder / path)
+
+        putting = asyncio.ensure_future(self._run(put))
+        try:
+            await asyncio.shield(putting)
+        except asyncio.CancelledError:
+            # A thread cannot be stopped, and a purge that follows must see the blob.
+            await asyncio.gather(putting, return_exceptions=True)
+            raise
+
+    async def get(self, name: str, target: Path) -> bool:
+        """Copy a blob to a file. False if there is no such blob."""
+
+        def get() -> bool:
+            try:
+                blob = obstore.get(self._store, name)
+            except FileNotFoundError:
+                return False
+            with target.open("wb") as file:
+                file.writelines(blob.stream())
+            return True
+
+        return await self._run(get)
+
+    def _delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            obstore.delete(self._store, name)
+
+    async def delete(self, name: str) -> None:
+        await self._run(lambda: self._delete(name))
+
+    async def purge(self, prefix: str) -> None:
+        def purge() -> None:
+            if self._folder is not None:
+                # This also takes the half-written files of a crash, which a listing hides.
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(self._folder / prefix)
+                return
+            for batch in obstore.list(self._store, prefix):
+                obstore.delete(self._store, [blob["path"] for blob in batch])
+
+        await self._run(purge)

@@ -1,0 +1,137 @@
+"""Runs transactions on SQLite or PostgreSQL, off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from pagestream_server.errors import StartupError, store_error
+from pagestream_server.store.queries import Transaction
+
+T = TypeVar("T")
+
+_MIGRATION_LOCK = 0x70616765
+_POSTGRES_CONNECTIONS = 8
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        # SQLite has no row locks, so a write takes the database's before it reads.
+        writing = connection.get_execution_options().get("writing")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    return engine
+
+
+def _postgres(url: sa.URL, lease: float) -> sa.Engine:
+    engine = sa.create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        pool_size=_POSTGRES_CONNECTIONS,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 20_000},
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # A frozen server must not hold a session's row for longer than it holds the lease.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {int(lease * 1000)}")
+        connection.commit()
+
+    return engine
+
+
+def migrate(connection: sa.Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+    config = Config()
+    location = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    config.attributes["connection"] = connection
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    # An unknown revision is a newer release's, whose migrations leave the database usable by us.
+    if MigrationContext.configure(connection).get_current_revision() in (None, *known):
+        command.upgrade(config, "head")
+
+
+class Database:
+    def __init__(self, url: str | sa.URL, lease: float) -> None:
+        """Connects and migrates, blocking."""
+        try:
+            parsed = sa.make_url(url)
+            backend = parsed.get_backend_name()
+            if backend not in ("sqlite", "postgresql", "postgres"):
+                raise StartupError(f"--database takes a postgresql:// URL, not {backend}://")
+            self._is_sqlite = backend == "sqlite"
+            self._engine = _sqlite(parsed) if self._is_sqlite else _postgres(parsed, lease)
+            self._writer = self._engine.execution_options(writing=True)
+            with self._writer.begin() as connection:
+                migrate(connection)
+        except ModuleNotFoundError as error:
+            raise StartupError(
+                "PostgreSQL needs Pagestream's `cluster` extra; install it"
+            ) from error
+        except SQLAlchemyError as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise StartupError(f"cannot open the database ({cause}); check --database") from error
+        threads = 1 if self._is_sqlite else _POSTGRES_CONNECTIONS
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="database")
+
+    def _transact(self, work: Callable[[Transaction], T], writing: bool) -> T:
+        bind = self._writer if writing else self._engine
+        with Session(bind, expire_on_commit=False) as orm, orm.begin():
+            return work(Transaction(orm, writing))
+
+    def _write(self, work: Callable[[Transaction], T]) -> T:
+        try:
+            return self._transact(work, True)
+        except IntegrityError:
+            # Two servers opened the same session at once. This time `work` finds it.
+            return self._transact(work, True)
+
+    async def _run(self, call: Callable[[], T]) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+        except SQLAlchemyError as error:
+            raise store_error("database", getattr(error, "orig", None) or error) from error
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._run(lambda: self._transact(work, False))
+
+    async def write(self, work: Callable[[Transaction], T]) -> T:
+        """All of `work` is durable when this returns. None of it is if `work` raises."""
+        return await self._run(lambda: self._write(work))
+
+    async def scrub(self) -> None:
+        """Clear deleted rows out of SQLite's write-ahead log."""
+
+        def truncate() -> None:
+            with closing(self._engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if self._is_sqlite:
+            await self._run(truncate)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._engine.dispose()

@@ -1,0 +1,94 @@
+"""The tables. Times are seconds since the Unix epoch."""
+
+from typing import Any, Literal
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
+
+State = Literal["open", "finishing", "complete", "cancelled", "deleted"]
+
+
+class Record(MappedAsDataclass, DeclarativeBase, kw_only=True):
+    type_annotation_map = {  # noqa: RUF012
+        str: Text,
+        int: BigInteger,
+        float: Double,
+        State: Text,
+        dict[str, Any]: JSON,
+        dict[str, str]: JSON,
+    }
+
+
+class SessionRecord(Record):
+    __tablename__ = "sessions"
+    __table_args__ = (
+        UniqueConstraint("tenant", "id", name="sessions_by_id"),
+        Index("sessions_by_age", "tenant", "created_at"),
+        Index("sessions_by_runnable", "runnable"),
+        Index("sessions_by_expiry", "expires_at"),
+        Index("sessions_by_sweep", "sweep_at"),
+    )
+
+    # Server-made. Blob paths use this, never the client's id.
+    key: Mapped[str] = mapped_column(primary_key=True)
+    tenant: Mapped[str]
+    # None once deleted, which frees the id while the session's blobs are purged.
+    id: Mapped[str | None]
+    model: Mapped[str]
+    options: Mapped[dict[str, Any]]
+    labels: Mapped[dict[str, str]]
+    created_at: Mapped[float]
+    updated_at: Mapped[float]
+    expires_at: Mapped[float]
+    state: Mapped[State] = mapped_column(default="open")
+    next_sequence: Mapped[int] = mapped_column(default=1)
+    page_count: Mapped[int] = mapped_column(default=0)
+    pages_done: Mapped[int] = mapped_column(default=0)
+    pages_flagged: Mapped[int] = mapped_column(default=0)
+    last_event: Mapped[int] = mapped_column(default=0)
+    feed_epoch: Mapped[int] = mapped_column(default=0)
+    feeder: Mapped[str] = mapped_column(default="")
+    # Rises with each input, flush and finish, so that a runner cannot go idle past one.
+    work_version: Mapped[int] = mapped_column(default=0)
+    runnable: Mapped[bool] = mapped_column(default=False)
+    lease_owner: Mapped[str | None] = mapped_column(default=None)
+    lease_epoch: Mapped[int] = mapped_column(default=0)
+    lease_expires_at: Mapped[float] = mapped_column(default=0.0)
+    ledger: Mapped[dict[str, Any]] = mapped_column(default_factory=dict)
+    # When to purge, for the last time, the blobs that a closed session no longer needs.
+    sweep_at: Mapped[float | None] = mapped_column(default=None)
+
+
+class InputRecord(Record):
+    __tablename__ = "inputs"
+    __table_args__ = (
+        Index("inputs_by_page", "session", "end_page"),
+        Index("inputs_by_key", "session", "key"),
+    )
+
+    session: Mapped[str] = mapped_column(ForeignKey("sessions.key"), primary_key=True)
+    sequence: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    # Empty for a skipped input.
+    sha256: Mapped[str] = mapped_column(default="")
+    size: Mapped[int] = mapped_column(default=0)
+    key: Mapped[str | None] = mapped_column(default=None)
+    labels: Mapped[dict[str, str]] = mapped_column(default_factory=dict)
+    # A repeat by key has the original's pages here, and adds none.
+    first_page: Mapped[int] = mapped_column(default=0)
+    page_count: Mapped[int] = mapped_column(default=0)
+    # The session's page count once this input was taken.
+    end_page: Mapped[int] = mapped_column(default=0)
+    flushed: Mapped[bool] = mapped_column(default=False)
+    skip_detail: Mapped[str | None] = mapped_column(default=None)
+
+
+class EventRecord(Record):
+    __tablename__ = "events"
+    __table_args__ = (Index("events_by_page", "session", "page"),)
+
+    session: Mapped[str] = mapped_column(ForeignKey("sessions.key"), primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    page: Mapped[int | None]
+    # A pagestream.v1.Event.
+    payload: Mapped[bytes]
