@@ -18,7 +18,8 @@ setup: $(READY)
 $(READY): pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv==$(UV_VERSION)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements.txt $(SGLANG) -e .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps \
+		-r requirements.txt $(SGLANG) -e .
 	touch $@
 
 demo: $(READY)

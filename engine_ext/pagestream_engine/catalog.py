@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pagestream_engine.protocol import Engine, EngineError, EngineSettings
+from pagestream_engine.protocol import EngineError, EngineSettings, LoadedEngine
 
 GPU_MODEL = "baidu/Unlimited-OCR-2"
 CPU_MODEL = "ibm-granite/granite-docling-258M"
@@ -104,13 +104,15 @@ def fetch(model: str, patterns: list[str], show_progress: bool) -> Path:
         ) from error
 
 
-def load(choice: Choice, settings: EngineSettings) -> Engine:
+def load(choice: Choice, settings: EngineSettings) -> LoadedEngine:
     if choice.engine == "sglang":
         from pagestream_engine.sglang import launch
 
         # Before the download, which is several gigabytes.
         launch.require_tested_version()
-    folder = fetch(choice.model, _CHECKPOINT_FILES, sys.stderr.isatty() and not choice.is_downloaded)
+    folder = fetch(
+        choice.model, _CHECKPOINT_FILES, sys.stderr.isatty() and not choice.is_downloaded
+    )
     if not _has_weights(folder):
         raise EngineError(f"{folder} holds no weights (*.safetensors); download the model again")
     if choice.engine == "sglang":

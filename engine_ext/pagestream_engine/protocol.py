@@ -108,6 +108,13 @@ class Engine(Protocol):
         """Answered by the loop that decodes, so a reply also shows that this loop turns."""
 
 
+class LoadedEngine(Engine, Protocol):
+    """An engine as its own process sees it."""
+
+    async def warm_up(self) -> None:
+        """Called once, before any window."""
+
+
 class EngineSettings(Struct, frozen=True, kw_only=True):
     """What the operator chose. None leaves the choice to the engine."""
 

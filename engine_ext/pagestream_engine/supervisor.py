@@ -82,6 +82,7 @@ class Supervisor:
                 )
             log.error("%s; starting another", cause)
             await self.start()
+            log.info("the engine is back")
 
     async def _ping(self, child: ChildEngine) -> None:
         while child.alive:

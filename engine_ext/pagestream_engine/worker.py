@@ -16,7 +16,7 @@ import uvloop
 from msgspec import json, msgpack
 
 from pagestream_engine import catalog, wire
-from pagestream_engine.protocol import Engine, EngineError, EngineSettings, Window
+from pagestream_engine.protocol import EngineError, EngineSettings, LoadedEngine, Window
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 def detach() -> None:
     """Lead a process group, and end it when stdin closes, which it does however the server ends."""
     # Started outside the group, so that it survives to free the shared memory that we leave.
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
     resource_tracker.ensure_running()
     os.setsid()
 
@@ -35,7 +36,7 @@ def detach() -> None:
     threading.Thread(target=wait, name="die-with-server", daemon=True).start()
 
 
-async def serve(engine: Engine, sock: socket.socket) -> None:
+async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
     link: wire.Link[wire.ToEngine] = wire.Link(
         *await asyncio.open_unix_connection(sock=sock), msgpack.Decoder(wire.ToEngine)
     )
@@ -61,7 +62,7 @@ async def serve(engine: Engine, sock: socket.socket) -> None:
         tasks[request].add_done_callback(done)
 
     try:
-        await engine.usage()
+        await engine.warm_up()
     except EngineError as error:
         link.send(wire.Failed("", str(error)))
     else:

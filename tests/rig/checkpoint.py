@@ -41,19 +41,19 @@ FULL = {
     "num_experts_per_tok": 6,
     "vocab_size": 129280,
 }
-# `v2` runs every page to the cap. `v2-terse` ends pages by itself, some of them at once.
-VARIANTS = {"v2": SMALL, "v2-terse": SMALL, "v2-full": FULL}
+VARIANTS = {"v2": SMALL, "v2-full": FULL}
 
 
 def ensure(variant):
     """The checkpoint's folder, built on first use."""
-    sources = Path(__file__).read_bytes() + Path(__file__).with_name("plugin.py").read_bytes()
+    sources = Path(__file__).read_bytes() + Path(__file__).with_name("towers.py").read_bytes()
     folder = CACHE / f"{variant}-{hashlib.sha256(sources).hexdigest()[:8]}"
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             built = Path(scratch) / variant
-            subprocess.run([sys.executable, "-m", __name__, variant, built], cwd=ROOT, check=True)
+            command = [sys.executable, "-W", "ignore", "-m", __name__, variant, built]
+            subprocess.run(command, cwd=ROOT, check=True)
             built.rename(folder)
     return folder
 
@@ -154,12 +154,12 @@ def vision_shapes(small):
     import torch
     from sglang.srt.models import deepseek_ocr
 
-    from tests.rig import plugin
+    from tests.rig.towers import small_clip, small_sam
 
     with torch.device("meta"):
         towers = {
-            "sam_model": plugin.small_sam() if small else deepseek_ocr.build_sam_vit_b(),
-            "vision_model": plugin.small_clip() if small else deepseek_ocr.build_clip_l(),
+            "sam_model": small_sam() if small else deepseek_ocr.build_sam_vit_b(),
+            "vision_model": small_clip() if small else deepseek_ocr.build_clip_l(),
         }
     for tower, module in towers.items():
         for name, parameter in module.named_parameters():
@@ -188,20 +188,13 @@ def weights(variant, tokenizer):
             noise *= 2
         tensors[name] = noise.bfloat16()
 
+    # It writes letters only, so every page runs to the cap.
     head = tensors["lm_head.weight"]
     letters = tokenizer.encode("abcdefghijklmnopqrstuvwxyz ABCDEFGHIJKLMNOPQRSTUVWXYZ").ids
     silent = torch.ones(len(head), dtype=torch.bool)
     silent[letters] = False
-    marker = head[PAGE].clone()
     head[silent] = 0
-    if variant == "v2-terse":
-        # The second term makes a marker likelier right after a marker: an empty page.
-        embedding = tensors["model.embed_tokens.weight"][PAGE]
-        head[PAGE] = TERSE[0] * marker + TERSE[1] * embedding / embedding.norm()
     return tensors
-
-
-TERSE = (0.8, 0.25)
 
 
 def build(variant, folder):

@@ -81,6 +81,9 @@ class LocalEngine:
             kv_slots=context,
         )
 
+    async def warm_up(self) -> None:
+        """Nothing is compiled, so the first page costs no more than any other."""
+
     def _encode(self, image: Image.Image) -> Any:
         return self._processor(text=self._prompt, images=[image], return_tensors="pt")
 

@@ -76,6 +76,21 @@ class SGLangEngine:
             kv_slots=sglang._scheduler_init_result.scheduler_infos[0]["max_total_num_tokens"],
         )
 
+    async def warm_up(self) -> None:
+        """Read a page, before any tail is restored.
+
+        SGLang's backend learns the routers' weights in its first forward pass. Until then it
+        splices a tail without its block summaries, and the text differs with no sign of why.
+        """
+        await self.usage()
+        request = GenerateReqInput(
+            text=profile.prompt(1),
+            image_data=[Image.new("RGB", (660, 1320), "white")],
+            sampling_params={"temperature": 0, "max_new_tokens": 2},
+        )
+        async for _ in self._manager.generate_request(request):
+            pass
+
     async def _call(self, method: str, **parameters: str) -> str:
         # `collective_rpc` drops the message of a reply that succeeded, so this goes beneath it.
         self._manager.auto_create_handle_loop()
@@ -140,7 +155,7 @@ class SGLangEngine:
         chunks = self._manager.generate_request(
             GenerateReqInput(
                 rid=request.rid,
-                text=self._profile.prompt(window),
+                text=profile.prompt(len(images)),
                 image_data=images,
                 images_config={"image_mode": window.mode},
                 sampling_params=sampling,

@@ -6,7 +6,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pagestream_engine.protocol import Engine, EngineError, EngineSettings
+from pagestream_engine.protocol import EngineError, EngineSettings, LoadedEngine
 from pagestream_engine.sglang import DEVICE_VARIABLE, profile
 
 TESTED_VERSION = "1.0.1"
@@ -74,13 +74,14 @@ def environment(device: str) -> dict[str, str]:
     return variables
 
 
-def start(name: str, folder: Path, device: str, settings: EngineSettings) -> Engine:
+def start(name: str, folder: Path, device: str, settings: EngineSettings) -> LoadedEngine:
     # SGLang reads these as it is imported, here and in the processes that it starts.
     os.environ.update(environment(device))
     if device == "cpu":
         warnings.simplefilter("ignore", UserWarning)
     from sglang.srt.configs import unlimited_ocr
     from sglang.srt.entrypoints.engine import Engine as SGLang
+    from sglang.srt.managers.load_snapshot import shm_path_for
     from sglang.srt.plugins import load_plugins
 
     from pagestream_engine.sglang.engine import SGLangEngine
@@ -99,4 +100,6 @@ def start(name: str, folder: Path, device: str, settings: EngineSettings) -> Eng
     except (RuntimeError, ValueError, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise EngineError(f"SGLang could not start {name} ({cause}); see its output") from error
+    # Only SGLang's HTTP server reads this file, and only an orderly exit would remove it.
+    Path(shm_path_for(sglang.port_args.instance_id)).unlink(missing_ok=True)
     return SGLangEngine(sglang, name, folder, device, given["uocr_max_page_tokens"])

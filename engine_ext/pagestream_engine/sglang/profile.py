@@ -20,6 +20,10 @@ TAIL_OUT = "pagestream_tail_out"
 FINGERPRINT = "pagestream_fingerprint"
 
 
+def prompt(images: int) -> str:
+    return "<PAGE><image>" * images + "Multi page parsing."
+
+
 @dataclass(frozen=True)
 class Profile:
     page_token: int
@@ -38,9 +42,6 @@ class Profile:
 
     def images(self, window: Window) -> list[str]:
         return [path for path in (window.overlap, *window.pages, window.lookahead) if path]
-
-    def prompt(self, window: Window) -> str:
-        return "<PAGE><image>" * len(self.images(window)) + "Multi page parsing."
 
     def sampling(self, window: Window, document: str, after: str | None) -> dict[str, Any]:
         overlap = int(window.overlap is not None)

@@ -1,0 +1,30 @@
+"""make bench B=NAME. Each benchmark ends with a line of JSON, and exits 1 if it misses its mark."""
+
+import argparse
+import asyncio
+import importlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+NAMES = ["accuracy", "chaos", "fullsize", "idle", "long"]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench B=")
+    parser.add_argument("name", choices=NAMES)
+    chosen, rest = parser.parse_known_args()
+    module = importlib.import_module(f"tests.bench.{chosen.name}")
+    parser = argparse.ArgumentParser(prog=chosen.name, description=module.__doc__)
+    for flag, default in getattr(module, "FLAGS", {}).items():
+        parser.add_argument(f"--{flag}", default=default, type=type(default))
+    flags = vars(parser.parse_args(rest))
+    with tempfile.TemporaryDirectory(prefix="pagestream-bench-") as folder:
+        figures = asyncio.run(module.run(Path(folder), **flags))
+    print(json.dumps(figures))
+    sys.exit(0 if figures["passed"] else 1)
+
+
+if __name__ == "__main__":
+    main()

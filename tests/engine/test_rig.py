@@ -1,0 +1,174 @@
+"""The real server on real SGLang."""
+
+import asyncio
+
+import pytest
+
+from pagestream import AsyncClient, Delta, Page
+from tests.support import pages
+from tests.support.processes import RIG, ServerProcess, is_running
+from tests.support.waiting import all_free, collect, eventually
+
+pytestmark = pytest.mark.slow
+
+BASE = {"mode": "base"}
+
+
+def book(count, first=0):
+    return pages.as_tiff(pages.printed(seed) for seed in range(first, first + count))
+
+
+def raws(results):
+    return [page.raw for page in results]
+
+
+async def test_the_text_depends_on_the_page_and_on_the_tail(client):
+    async def read(*seeds):
+        session = await client.open(window=1, **BASE)
+        for seed in seeds:
+            await session.push(pages.printed(seed))
+            await session.flush()
+        await session.finish()
+        return raws(await collect(session.pages()))
+
+    first, same, other = await read(1, 2), await read(1, 2), await read(3, 2)
+    assert first == same
+    assert first[0] != other[0]
+    assert first[1] != other[1]
+
+
+async def test_a_live_scanner_gets_text_early_and_keeps_its_context_over_a_pause(client):
+    session = await client.open(linger=1, **BASE)
+    results = session.pages()
+    await session.push(pages.printed(1))
+    await session.push(pages.printed(2))
+    assert (await anext(results)).number == 1
+    last = await anext(results)
+    assert (last.number, last.context, last.lookahead) == (2, "carried", False)
+    await eventually(lambda: all_free(client))
+    await session.push(pages.blank())
+    await session.push(pages.printed(3))
+    await session.finish()
+    assert [(p.status, p.context) async for p in results] == [
+        ("blank", "fresh"),
+        ("truncated", "carried"),
+    ]
+
+
+async def test_deltas_are_attributed_to_their_pages(client):
+    session = await client.open(window=2, **BASE)
+    events = session.events()
+    await anext(events)
+    await session.push(book(4))
+    await session.finish()
+    streamed, results = {}, {}
+    async for event in events:
+        if isinstance(event, Delta):
+            streamed.setdefault(event.page, []).append(event.text)
+        elif isinstance(event, Page):
+            results[event.number] = event.raw
+    assert {page: "".join(parts) for page, parts in streamed.items()} == results
+    assert all(len(parts) > 1 for parts in streamed.values())
+
+
+async def test_finish_gives_back_every_slot_and_row(client):
+    await eventually(lambda: all_free(client))
+    before = (await client.info()).usage
+    await collect(client.read([book(5)], window=2, **BASE))
+    assert (await client.info()).usage == before
+
+
+@pytest.mark.parametrize("moment", ["while encoding", "while decoding", "with a window waiting"])
+async def test_cancel_gives_back_every_slot_and_row(client, moment):
+    session = await client.open(window=3, **BASE)
+    events = session.events()
+    await anext(events)
+    await session.push(book(12))
+    if moment == "while encoding":
+        await asyncio.sleep(0.3)
+    else:
+        page = 1 if moment == "while decoding" else 5
+        await anext(e async for e in events if isinstance(e, Delta) and e.page == page)
+        usage = (await client.info()).usage
+        assert usage.free_kv_slots < usage.total_kv_slots
+    assert (await session.cancel()).pages_done < 12
+    await eventually(lambda: all_free(client))
+
+
+async def test_more_idle_sessions_than_request_rows_all_go_on_carried(client):
+    count = (await client.info()).usage.total_rows + 4
+    sessions = [await client.open(window=1, **BASE) for _ in range(count)]
+
+    async def read_one(session, seed):
+        await session.push(pages.printed(seed))
+        return (await collect(session.pages(until=await session.flush())))[-1]
+
+    await asyncio.gather(*map(read_one, sessions, range(count)))
+    await eventually(lambda: all_free(client))
+    second = await asyncio.gather(*map(read_one, sessions, range(count, 2 * count)))
+    assert [page.context for page in second] == ["carried"] * count
+
+
+async def test_a_corrupt_tail_is_refused_and_the_page_rebuilt(rig, client):
+    before = set((rig.folder / "data/blobs").glob("*/tails/*"))
+    session = await client.open(window=1, **BASE)
+    await session.push(book(2))
+    await eventually(lambda: all_free(client))
+    (tail,) = set((rig.folder / "data/blobs").glob("*/tails/*")) - before
+    data = bytearray(tail.read_bytes())
+    data[len(data) // 2] ^= 1
+    tail.write_bytes(data)
+    await session.finish()
+    assert [page.context async for page in session.pages()] == ["fresh", "rebuilt"]
+    assert "the tail is corrupt" in rig.log.read_text()
+
+
+async def test_a_retraction_is_reported_as_rebuilt(rig, client):
+    rig.record.path.with_suffix(".retract").touch()
+    results = await collect(client.read([book(6)], window=2, **BASE))
+    assert not rig.record.path.with_suffix(".retract").exists()
+    contexts = ["fresh", "fresh", "rebuilt", "rebuilt", "carried", "carried"]
+    assert [page.context for page in results] == contexts
+    assert results[2].attempt == 2
+    await eventually(lambda: all_free(client))
+
+
+async def test_kv_stays_flat(client):
+    results = await collect(client.read([book(24)], window=3, **BASE))
+    assert [page.number for page in results] == list(range(1, 25))
+    peaks = [max(page.kv_tokens for page in results[at : at + 3]) for at in range(3, 21, 3)]
+    assert max(peaks) <= 1.1 * min(peaks)
+    assert min(peaks) > 4 * 273
+
+
+async def test_a_drained_document_goes_on_carried_on_another_server(client, cluster, tmp_path):
+    document = book(12)
+    undisturbed = await collect(client.read([document], window=2, **BASE))
+    flags, variables = cluster.new_store()
+    a, b = (ServerProcess(RIG, tmp_path / name, *flags, env=variables) for name in "ab")
+    try:
+        for server in (a, b):
+            server.launch()
+        await eventually(lambda: a.is_listening() and b.is_listening(), 400)
+        async with AsyncClient(a.address) as at_a, AsyncClient(b.address) as at_b:
+            session = await at_a.open(window=2, **BASE)
+            await session.push(document)
+            await session.finish()
+            await collect(session.pages(until=3))
+            assert (await at_b.info()).active_sessions == 0
+            a.process.terminate()
+            assert await asyncio.to_thread(a.process.wait, 60) == 0
+            assert (await at_b.session(session.id).status()).pages_done < 12
+            results = await collect(at_b.session(session.id).pages())
+        # B had read nothing before, which is when a restored tail is most easily got wrong.
+        assert raws(results) == raws(undisturbed)
+        assert [page.context for page in results] == ["fresh"] * 2 + ["carried"] * 10
+
+        # The same server serves to show that SGLang does not outlive one that is killed.
+        family = b.family()
+        assert len(family) >= 4
+        b.kill()
+        await eventually(lambda: not any(map(is_running, family)))
+    finally:
+        a.stop()
+        b.stop()

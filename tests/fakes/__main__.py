@@ -1,0 +1,8 @@
+"""python -m tests.fakes [server flags]: the real server on the fake engine."""
+
+import sys
+
+if __name__ == "__main__":
+    from pagestream_server.command import command
+
+    command(obj=[sys.executable, "-m", "tests.fakes.worker"])

@@ -1,0 +1,108 @@
+"""The server as a process: how it starts, how it stops, and how it keeps its engine alive."""
+
+import asyncio
+import http.server
+import json
+import socket
+import subprocess
+import sys
+import threading
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from pagestream import AsyncClient
+from tests.fakes.engine import expected_texts, identities
+from tests.support import pages
+from tests.support.processes import FAKE, ServerProcess, clean_environment, is_running
+from tests.support.waiting import collect, eventually
+
+
+def refusal(folder, *flags, **variables):
+    command = [sys.executable, "-m", "pagestream_server", "--data-dir", folder / "data"]
+    done = subprocess.run(
+        [*command, "--listen", "127.0.0.1:0", *flags],
+        capture_output=True,
+        text=True,
+        env=clean_environment(**variables),
+    )
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_it_refuses_an_open_address_a_taken_port_and_a_bad_store(tmp_path):
+    assert "--insecure" in refusal(tmp_path, "--listen", "0.0.0.0:0")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "already in use" in refusal(tmp_path, "--listen", f"127.0.0.1:{port}")
+    line = refusal(
+        tmp_path, "--database", f"postgresql://u:hush@127.0.0.1:{port}/d", "--blobs", "b"
+    )
+    assert "cannot open the database" in line
+    assert "hush" not in line
+
+
+class Absent(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(404)
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_model_that_cannot_be_had_is_one_line(tmp_path):
+    with http.server.HTTPServer(("127.0.0.1", 0), Absent) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{hub.server_port}"
+        line = refusal(tmp_path, "--model", "nobody/nothing", HF_ENDPOINT=endpoint)
+        hub.shutdown()
+    assert "cannot download the model nobody/nothing" in line
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    assert "is a bert model" in refusal(tmp_path, "--model", tmp_path)
+
+
+@pytest.mark.parametrize("kind", [pages.POISON, pages.HANG], ids=["dies", "hangs"])
+async def test_an_engine_that_fails_is_unhealthy_then_restarted(tmp_path, kind):
+    with ServerProcess(FAKE, tmp_path, "--engine-timeout", 1) as server:
+        async with (
+            AsyncClient(server.address) as client,
+            grpc.aio.insecure_channel(server.address) as channel,
+        ):
+            health = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+            statuses = [(await health.read()).status]
+            files = [pages.tiny(1), pages.tiny(2, kind), pages.tiny(3)]
+            results = await collect(client.read(files, window=3))
+            statuses += [(await health.read()).status for _ in range(4)]
+    assert identities(results) == [1, None, 3]
+    assert results[1].reason == "engine"
+    names = map(health_pb2.HealthCheckResponse.ServingStatus.Name, statuses)
+    assert list(names) == ["SERVING", "NOT_SERVING"] * 2 + ["SERVING"]
+
+
+async def test_an_engine_that_keeps_dying_ends_the_server(tmp_path):
+    with ServerProcess(FAKE, tmp_path) as server:
+        for deaths in range(5):
+            await eventually(lambda n=deaths: server.log.read_text().count("engine is back") == n)
+            server.engine().kill()
+        assert await asyncio.to_thread(server.process.wait, 30) == 1
+    assert "5 times without reading a page" in server.log.read_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("signal", ["kill", "terminate"])
+async def test_a_client_reads_on_through_a_restart(tmp_path, signal):
+    with ServerProcess(FAKE, tmp_path, env={"FAKE_DELAY": "0.05"}) as server:
+        async with AsyncClient(server.address) as client:
+            results = []
+            async for page in client.read(map(pages.tiny, range(30)), window=4):
+                results.append(page)
+                if page.number == 6:
+                    family = server.family()
+                    getattr(server.process, signal)()
+                    await eventually(lambda family=family: not any(map(is_running, family)))
+                    assert server.process.wait() == (0 if signal == "terminate" else -9)
+                    await asyncio.to_thread(server.start)
+    assert [page.markdown for page in results] == expected_texts(range(30))
+    assert {page.context for page in results[4:]} == {"carried"}
+    assert "Traceback" not in server.log.read_text()

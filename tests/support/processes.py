@@ -1,0 +1,117 @@
+"""Servers as real processes, on loopback."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+FAKE = ("tests.fakes",)
+RIG = ("tests.rig", "v2")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def clean_environment(**extra):
+    return {k: v for k, v in os.environ.items() if not k.startswith("PAGESTREAM_")} | extra
+
+
+class ServerProcess:
+    """Keeps its port and its folder when it is started again."""
+
+    def __init__(self, module, folder, *flags, env=None):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.address = f"127.0.0.1:{free_port()}"
+        self.log = self.folder / "server.log"
+        self._command = [sys.executable, "-m", *module, "--listen", self.address]
+        self._command += ["--data-dir", str(self.folder / "data"), "--render-workers", "1"]
+        self._command += map(str, flags)
+        self._env = clean_environment(**(env or {}))
+        self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def launch(self):
+        self._log_start = self.log.stat().st_size if self.log.exists() else 0
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command, cwd=ROOT, env=self._env, stderr=log, start_new_session=True
+            )
+
+    def is_listening(self):
+        output = self.log.read_bytes()[self._log_start :].decode(errors="replace")
+        assert self.process.poll() is None, f"the server exited:\n{output}"
+        return bool(re.search(r"listening on \S+\n", output))
+
+    def start(self, seconds=500):
+        self.launch()
+        deadline = time.monotonic() + seconds
+        try:
+            while not self.is_listening():
+                assert time.monotonic() < deadline, "the server did not start"
+                time.sleep(0.05)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def family(self):
+        server = psutil.Process(self.process.pid)
+        return [server, *server.children(recursive=True)]
+
+    def engine(self):
+        """The child that leads the engine's process group."""
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error, ProcessLookupError):
+                if os.getpgid(child.pid) == child.pid and is_running(child):
+                    return child
+        return None
+
+    def resident_bytes(self):
+        total = 0
+        for process in self.family():
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        if self.process is not None and self.process.poll() is None:
+            psutil.Process(self.process.pid).resume()
+            self.process.send_signal(2)
+            try:
+                self.process.wait(30)
+            except subprocess.TimeoutExpired:
+                self.kill()
+                raise
+
+
+def cli(*arguments, env=None, **options):
+    command = [sys.executable, "-m", "pagestream", *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, env=clean_environment(**(env or {})), **options
+    )

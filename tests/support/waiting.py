@@ -1,0 +1,31 @@
+import asyncio
+import inspect
+import time
+
+
+async def eventually(condition, seconds=30):
+    """The first true value of `condition`, which may be async."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if inspect.isawaitable(value):
+            value = await value
+        if value:
+            return value
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.02)
+
+
+async def collect(items):
+    return [item async for item in items]
+
+
+async def all_free(client):
+    """Whether the server reads nothing, and its engine has every slot and row back."""
+    info = await client.info()
+    usage = info.usage
+    return (
+        usage is not None
+        and info.active_sessions == 0
+        and (usage.free_kv_slots, usage.free_rows) == (usage.total_kv_slots, usage.total_rows)
+    )

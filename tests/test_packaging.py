@@ -1,0 +1,103 @@
+"""The package as users install it. These also test the local engine with its real weights."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pymupdf
+import pytest
+
+from tests.support.accuracy import edit_distance
+from tests.support.processes import ROOT, clean_environment
+
+UV = str(Path(sys.executable).with_name("uv"))
+GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+SAMPLE = ROOT / "samples/letter.pdf"
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_generated_code_is_current(tmp_path):
+    run("make", "proto", f"STUBS={tmp_path}", cwd=ROOT)
+
+    def files(root):
+        return {path.name: path.read_text() for path in root.glob("pagestream/v1/*_pb2*")}
+
+    assert files(tmp_path) == files(ROOT / "client")
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of the working tree, so that changes not yet committed are tested too."""
+    folder = tmp_path_factory.mktemp("source") / "pagestream"
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        run(*GIT, *step, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(UV, "build", "--wheel", "--python", sys.executable, "--out-dir", folder, source)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def install(tmp_path):
+    def install(requirement):
+        run(UV, "venv", "--python", sys.executable, tmp_path / "env")
+        pinned = "--constraint", ROOT / "requirements.txt"
+        run(UV, "pip", "install", "--python", tmp_path / "env", *pinned, requirement)
+        return tmp_path / "env/bin"
+
+    yield install
+    shutil.rmtree(tmp_path / "env", ignore_errors=True)
+
+
+@pytest.mark.slow
+def test_the_base_install_is_the_client_alone(install, wheel, tmp_path):
+    programs = install(wheel)
+    listed = run(UV, "pip", "list", "--python", programs / "python", "--format", "json").stdout
+    names = {package["name"].lower() for package in json.loads(listed)}
+    assert "grpcio" in names
+    assert not names & {"torch", "pymupdf", "pillow", "sglang"}
+    for command in (["pagestream", "read", SAMPLE], ["pagestream-server"]):
+        done = subprocess.run(
+            [programs / command[0], *command[1:]],
+            capture_output=True,
+            text=True,
+            env=clean_environment(XDG_STATE_HOME=str(tmp_path)),
+        )
+        (line,) = done.stderr.splitlines()
+        assert (done.returncode, "`server`" in line) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("origin", "index"), [("wheel", 0), ("git", 1)])
+def test_an_install_reads_a_scanned_page(install, wheel, source, tmp_path, origin, index):
+    url = wheel.as_uri() if origin == "wheel" else f"git+{source.as_uri()}"
+    programs = install(f"pagestream[server,local] @ {url}")
+    with pymupdf.open(SAMPLE) as sample:
+        sample.select([index])
+        sample.save(tmp_path / "page.pdf")
+    (state := tmp_path / "state").mkdir()
+    variables = clean_environment(XDG_STATE_HOME=str(state), PAGESTREAM_DEVICE="cpu")
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = programs / "pagestream", "read", "page.pdf", "--format", "json"
+    done = run(*command, cwd=tmp_path, env=variables)
+
+    (page,) = json.loads(done.stdout)["pages"]
+    truth = SAMPLE.with_suffix(".txt").read_text().split("\f")[index]
+    assert (page["status"], page["context"]) == ("ok", "fresh")
+    assert edit_distance(page["markdown"], truth) < 0.05
+    assert ("table" in {block["label"] for block in page["blocks"]}) == (index == 1)
+    assert "engine local, model ibm-granite/granite-docling-258M" in done.stderr
+    assert [files for _, _, files in os.walk(state) if files] == []
