@@ -1,7 +1,6 @@
 """A long PDF on the rig in base mode: order, context, and KV and memory page by page."""
 
 import asyncio
-import time
 
 from pagestream import AsyncClient
 from tests.bench.corpus import DOCUMENTS, existing
@@ -39,12 +38,11 @@ async def run(folder, document, plot):
 
     with ServerProcess(RIG, folder) as server:
         async with AsyncClient(server.address) as client:
-            sampling, started = asyncio.create_task(sample(server)), time.monotonic()
+            sampling = asyncio.create_task(sample(server))
             async for page in client.read([document], "long", window=WINDOW, mode="base"):
                 results.append(page)
                 memory.append(max(peak, server.resident_bytes()))
                 peak = 0
-            seconds = time.monotonic() - started
             sampling.cancel()
             count = (await client.session("long").status()).page_count
             await eventually(lambda: all_free(client))
@@ -67,7 +65,6 @@ async def run(folder, document, plot):
         "peak_mib_warm_and_last_50": [size >> 20 for size in memory_peaks],
         "kv_ratio": round(ratios[0], 3),
         "memory_ratio": round(ratios[1], 3),
-        "seconds_a_page": round(seconds / count, 2),
         "passed": in_order
         and carried == len(read) - WINDOW
         and all(abs(ratio - 1) <= 0.1 for ratio in ratios),

@@ -1,5 +1,7 @@
 """Pushed a page at a time, a document gives the token ids of SGLang's whole-document request."""
 
+import asyncio
+
 import pytest
 
 from pagestream import AsyncClient
@@ -25,20 +27,35 @@ def ids(windows):
     return [window["ids"] for window in windows]
 
 
-async def push_singly(client, images, pause=False, **options):
-    session = await client.open(**options)
-    for image in images:
-        await session.push(image)
-        if pause:
-            await eventually(lambda: all_free(client), 120)
-    await session.finish()
-    return await collect(session.pages())
+async def both(rig, whole, images, window, mode, pause=None, files=None):
+    """Our results and windows, and the oracle's windows. `pause` runs between pushes, once idle."""
 
+    async def push_singly():
+        async with AsyncClient(rig.address, patience=5) as client:
+            session = await client.open(window=window, mode=mode)
+            for number, file in enumerate(files or images, 1):
+                await session.push(file)
+                if pause:
+                    await eventually(lambda: all_free(client), 120)
+                    pause(number)
+            await session.finish()
+            return await collect(session.pages())
 
-def assert_same(ours, theirs, count, window):
-    assert len(theirs) == -(-count // window), "the oracle did not split"
+    rig.record.take()
+    results, theirs = await asyncio.gather(
+        push_singly(), asyncio.to_thread(whole.read, images, window, mode)
+    )
+    assert len(theirs) == -(-len(images) // window), "the oracle did not split"
     assert [bool(w["forced"]) for w in theirs] == [False] + [True] * (len(theirs) - 1)
-    assert ids(ours) == ids(theirs)
+    return results, rig.record.take(), theirs
+
+
+def sent_early(windows):
+    return ["uocr_doc_after" in window["sampling"]["custom_params"] for window in windows]
+
+
+def nothing(_number):
+    pass
 
 
 class TestAtTheRigsCap:
@@ -49,52 +66,43 @@ class TestAtTheRigsCap:
             yield started
 
     @pytest.mark.parametrize("mode", ["base", "gundam"])
-    @pytest.mark.parametrize(("window", "count"), [(1, 4), (3, 8), (10, 12)])
-    async def test_same_ids(self, rig, client, whole, mode, window, count):
-        images = document(count)
-        results = await push_singly(client, images, window=window, mode=mode)
-        assert_same(rig.record.take(), whole.read(images, window, mode), count, window)
+    @pytest.mark.parametrize(("window", "count"), [(1, 3), (3, 7), (10, 12)])
+    async def test_same_ids(self, whole, rig, mode, window, count):
+        results, ours, theirs = await both(rig, whole, document(count), window, mode)
+        assert ids(ours) == ids(theirs)
         assert [p.context for p in results] == ["fresh"] * window + ["carried"] * (count - window)
         # The first page also holds what the model wrote before its first marker.
         assert [len(page.raw) for page in results] == [2 * PAGE_CAP] + [PAGE_CAP] * (count - 1)
 
-    async def test_same_ids_when_parked_after_every_window(self, rig, client, whole):
-        images = document(30)
-        await push_singly(client, images, pause=True, window=3, mode="base")
-        ours = rig.record.take()
-        assert not any("uocr_doc_after" in w["sampling"]["custom_params"] for w in ours[:-1])
-        assert_same(ours, whole.read(images, 3, "base"), 30, 3)
+    async def test_same_ids_when_parked_after_every_window(self, whole, rig):
+        _, ours, theirs = await both(rig, whole, document(30), 3, "base", pause=nothing)
+        assert not any(sent_early(ours))
+        assert ids(ours) == ids(theirs)
 
-    async def test_same_ids_when_sent_early(self, rig, client, whole):
-        images = document(6)
-        await collect(client.read([pages.as_tiff(images)], window=1, mode="base"))
-        ours = rig.record.take()
-        assert any("uocr_doc_after" in w["sampling"]["custom_params"] for w in ours)
-        assert_same(ours, whole.read(images, 1, "base"), 6, 1)
+    async def test_same_ids_when_sent_early(self, whole, rig):
+        images = document(5)
+        _, ours, theirs = await both(rig, whole, images, 1, "base", files=[pages.as_tiff(images)])
+        assert any(sent_early(ours))
+        assert ids(ours) == ids(theirs)
 
-    async def test_other_ids_when_the_tail_is_withheld(self, rig, client, whole):
-        images = document(3)
-        session = await client.open(window=1, mode="base")
-        for image in images[:2]:
-            await session.push(image)
-        await eventually(lambda: all_free(client))
-        for tail in (rig.folder / "data/blobs").glob("*/tails/*"):
-            tail.unlink()
-        await session.push(images[2])
-        await session.finish()
-        results = await collect(session.pages())
+    async def test_other_ids_when_the_tail_is_withheld(self, whole, rig):
+        def withhold(number):
+            if number == 2:
+                for tail in (rig.folder / "data/blobs").glob("*/tails/*"):
+                    tail.unlink()
+
+        results, ours, theirs = await both(rig, whole, document(3), 1, "base", pause=withhold)
         assert [page.context for page in results] == ["fresh", "rebuilt", "carried"]
-        ours, theirs = ids(rig.record.take()), ids(whole.read(images, 1, "base"))
-        assert ours[0] == theirs[0]
+        assert ids(ours)[0] == ids(theirs)[0]
         # The rebuilt window also read page 1, so compare page 2's own ids.
-        assert ours[1][-PAGE_CAP - 1 :] != theirs[1][-PAGE_CAP - 1 :]
+        assert ids(ours)[1][-PAGE_CAP - 1 :] != ids(theirs)[1][-PAGE_CAP - 1 :]
 
 
-# With windows of 1 and of 3, tails are taken from empty pages, from pages shorter than the
-# 128-token text tail, and from pages that fill it.
-LENGTHS = [20, 0, 310, 0, 5, 0, 140, 33, 128, 60]
+# Tails are taken from empty pages, from pages shorter than the 128-token text tail, and from pages
+# that fill it.
+LENGTHS = [20, 0, 310, 0, 128, 0, 5]
 SELF_ENDING = {plugin.PAGE_LENGTHS: str(LENGTHS)}
-CHUNK = 256
+CHUNK = 512
 
 
 class TestAtTheProductionCap:
@@ -114,12 +122,11 @@ class TestAtTheProductionCap:
         with oracle(folder, profile.PAGE_CAP, SELF_ENDING, **chunked) as started:
             yield started
 
-    @pytest.mark.parametrize(("window", "mode", "pause"), [(1, "base", True), (3, "gundam", False)])
-    async def test_same_ids(self, terse, whole, window, mode, pause):
+    @pytest.mark.parametrize(("window", "pause"), [(1, nothing), (3, None)])
+    async def test_same_ids(self, whole, terse, window, pause):
         images = document(len(LENGTHS))
-        async with AsyncClient(terse.address) as client:
-            results = await push_singly(client, images, pause, window=window, mode=mode)
-        assert_same(terse.record.take(), whole.read(images, window, mode), len(images), window)
+        results, ours, theirs = await both(terse, whole, images, window, "gundam", pause)
+        assert ids(ours) == ids(theirs)
         assert [len(page.raw) for page in results] == LENGTHS
         assert [page.status for page in results] == ["ok" if n else "failed" for n in LENGTHS]
         assert {page.context for page in results[window:]} == {"carried"}

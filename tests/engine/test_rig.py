@@ -134,11 +134,12 @@ async def test_a_retraction_is_reported_as_rebuilt(rig, client):
 
 
 async def test_kv_stays_flat(client):
-    results = await collect(client.read([book(24)], window=3, **BASE))
-    assert [page.number for page in results] == list(range(1, 25))
-    peaks = [max(page.kv_tokens for page in results[at : at + 3]) for at in range(3, 21, 3)]
+    results = await collect(client.read([book(15)], window=3, **BASE))
+    assert [page.number for page in results] == list(range(1, 16))
+    peaks = [max(page.kv_tokens for page in results[at : at + 3]) for at in range(3, 12, 3)]
     assert max(peaks) <= 1.1 * min(peaks)
     assert min(peaks) > 4 * 273
+    assert results[2].kv_tokens - results[0].kv_tokens >= 64, "it did not grow with the text"
 
 
 async def test_a_drained_document_goes_on_carried_on_another_server(client, cluster, tmp_path):

@@ -43,11 +43,19 @@ class Record:
 
 
 class Oracle:
-    def __init__(self, url, record):
-        self._url, self._record = url, record
+    def __init__(self, url, record, process, log):
+        self._url, self._record, self._process, self._log = url, record, process, log
+
+    def _wait_until_up(self):
+        deadline = time.monotonic() + 400
+        while "fired up" not in (output := self._log.read_text()):
+            assert self._process.poll() is None, output[-4000:]
+            assert time.monotonic() < deadline, output[-4000:]
+            time.sleep(0.2)
 
     def read(self, images, window, mode):
         """The windows that SGLang split the document into."""
+        self._wait_until_up()
         text = "<PAGE><image>" * len(images) + "Multi page parsing."
         urls = (f"data:image/png;base64,{base64.b64encode(image).decode()}" for image in images)
         content = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
@@ -104,12 +112,7 @@ def oracle(folder, page_cap, env=None, **extra):
             command, cwd=ROOT, env=environment, stdout=output, stderr=output, start_new_session=True
         )
     try:
-        deadline = time.monotonic() + 400
-        while "fired up" not in log.read_text():
-            assert process.poll() is None, log.read_text()[-4000:]
-            assert time.monotonic() < deadline, log.read_text()[-4000:]
-            time.sleep(0.2)
-        yield Oracle(f"http://127.0.0.1:{flags['port']}", record)
+        yield Oracle(f"http://127.0.0.1:{flags['port']}", record, process, log)
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

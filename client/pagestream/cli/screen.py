@@ -84,7 +84,9 @@ class Screen:
                 self._reading, self._text = (event.page, event.attempt), ""
             self._text = (self._text + event.text)[-_LIVE_CHARACTERS:]
         elif self._pages is None or event.position in self._pages:
-            self._text = ""
+            # The next page's text can overtake this page's result.
+            if self._reading and self._reading[0] <= event.number:
+                self._text = ""
             self.flagged += event.flagged
             if event.flagged and self.flagged <= _MAX_WARNINGS:
                 say(f"page {event.position} is {event.status}: {event.detail}")

@@ -27,6 +27,7 @@ from pagestream_engine.sglang.attribution import PageSplitter
 from pagestream_engine.sglang.report import IS_WRITING_RPC, REPORT, USAGE_RPC, Report
 
 _TAIL_POLL_SECONDS = 0.005
+_NO_TAIL = "the window before it left no tail"
 
 
 @dataclass
@@ -150,7 +151,7 @@ class SGLangEngine:
         sampling["custom_params"][profile.FINGERPRINT] = fingerprint
         images = [await asyncio.to_thread(_load, path) for path in self._profile.images(window)]
         if request.abandoned:
-            yield WindowEnd(shortfall="the window before it left no tail")
+            yield WindowEnd(shortfall=_NO_TAIL)
             return
         chunks = self._manager.generate_request(
             GenerateReqInput(
@@ -166,25 +167,28 @@ class SGLangEngine:
         del images
         pages = PageSplitter(window, self._profile, self._tokenizer)
         shortfall = ""
+        kv_tokens = 0
         try:
             async with aclosing(chunks):
                 async for chunk in chunks:
-                    meta = chunk["meta_info"]
-                    finish = meta.get("finish_reason") or {}
+                    ids, reports = chunk["output_ids"], chunk["meta_info"].get(REPORT, [])
+                    finish = chunk["meta_info"].get("finish_reason") or {}
                     if finish.get("type") == "abort":
                         if not request.abandoned:
                             raise EngineError(f"SGLang aborted a window: {finish.get('message')}")
-                        shortfall = "the window before it left no tail"
+                        shortfall = _NO_TAIL
                         break
-                    if news := meta.get(REPORT):
-                        report = Report(*news[-1])
-                    if window.tail_in and not report.carried:
-                        shortfall = "SGLang dropped the tail for lack of KV memory"
-                        break
-                    for event in pages.feed(chunk["output_ids"], report.kv_tokens):
+                    if len(reports) < len(ids):
+                        raise EngineError("SGLang sent tokens without our plugin's report on them")
+                    if ids:
+                        kv_tokens, carried = Report(*reports[-1])
+                        if window.tail_in and not carried:
+                            shortfall = "SGLang dropped the tail for lack of KV memory"
+                            break
+                    for event in pages.feed(ids, kv_tokens):
                         yield event
                     if finish.get("type") == "length":
-                        for event in pages.cut(report.kv_tokens):
+                        for event in pages.cut(kv_tokens):
                             yield event
                         shortfall = "the window ran out of context"
         except ValueError as error:

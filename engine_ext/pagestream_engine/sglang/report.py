@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-# The key in a response's `meta_info`.
+# The key in a response's `meta_info`, which holds a `Report` for each token.
 REPORT = "pagestream_report"
 # Methods that our hook adds to SGLang's scheduler RPC.
 USAGE_RPC = "pagestream_usage"

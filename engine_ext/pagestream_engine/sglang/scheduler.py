@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from sglang.srt.managers.io_struct import RpcReqOutput
 from sglang.srt.managers.scheduler_components.output_streamer import SchedulerOutputStreamer
+from sglang.srt.models.unlimited_ocr_v2_support.document_reuse import forced_len
 from sglang.srt.plugins.hook_registry import HookType
 
 from pagestream_engine.protocol import Usage
 from pagestream_engine.sglang import profile
 from pagestream_engine.sglang.hooks import Hook, missing_hooks
 from pagestream_engine.sglang.parking import Parking
-from pagestream_engine.sglang.report import IS_WRITING_RPC, REPORT, USAGE_RPC, Report
+from pagestream_engine.sglang.report import IS_WRITING_RPC, REPORT, USAGE_RPC
 
 _SCHEDULER = "sglang.srt.managers.scheduler.Scheduler"
 _REUSE = "sglang.srt.models.unlimited_ocr_v2_support.document_reuse.DocReuse"
@@ -26,7 +27,7 @@ class _Notes:
 
     peak_kv: int = 0
     spliced: bool = False
-    reported: Report | None = None
+    sent: int = 0
 
 
 def _params(req: Any) -> dict[str, Any]:
@@ -76,18 +77,14 @@ class _ReportingStreamer(SchedulerOutputStreamer):  # type: ignore[misc]
     has_additional_customized_info = True
 
     def build_additional_customized_info(self, reqs: list[Any]) -> dict[str, list[Any]]:
-        return {REPORT: [self._news(req) for req in reqs]}
+        return {REPORT: [self._reports(req) for req in reqs]}
 
-    def _news(self, req: Any) -> list[tuple[int, bool]]:
-        """Only changes are sent, because the tokenizer's process keeps every entry."""
+    def _reports(self, req: Any) -> list[tuple[int, bool]]:
+        """One for each token being sent, because SGLang slices such lists by the token offset."""
         notes, page = _notes(req), self.tree_cache.page_size
-        report = Report(
-            -(-notes.peak_kv // page) * page, notes.spliced and not req.retraction_count
-        )
-        if report == notes.reported:
-            return []
-        notes.reported = report
-        return [(report.kv_tokens, report.carried)]
+        before, notes.sent = notes.sent, req.send_token_offset - forced_len(req)
+        kv_tokens = -(-notes.peak_kv // page) * page
+        return [(kv_tokens, notes.spliced and not req.retraction_count)] * (notes.sent - before)
 
 
 def _usage(scheduler: Any) -> Usage:
