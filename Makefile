@@ -10,7 +10,7 @@ STUBS ?= client
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: setup demo test lint bench proto lock
+.PHONY: setup demo test lint bench proto freeze lock
 
 setup: $(READY)
 
@@ -34,6 +34,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against tests/released/api.binpb
 	$(BIN)/buf format --diff --exit-code
 
 bench: $(READY)
@@ -43,6 +44,10 @@ proto:
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
 	$(BIN)/python -m grpc_tools.protoc -Iproto --grpc_python_out=$(STUBS) \
 		--mypy_grpc_out=quiet:$(STUBS) proto/pagestream/v1/service.proto
+
+# Run when the API gains something, so that `buf breaking` guards that too.
+freeze: lint
+	$(BIN)/buf build --exclude-source-info -o tests/released/api.binpb
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -22,14 +22,16 @@ class _Stream:
     def __init__(self, connection: Connection, session_id: str) -> None:
         self._connection = connection
         # Credit bounds what waits here.
-        self._requests: asyncio.Queue[pb.FeedRequest] = asyncio.Queue()
+        self._requests: asyncio.Queue[pb.FeedRequest | None] = asyncio.Queue()
         self.call = connection.stub.Feed(
             self._drain(), metadata=grpc.aio.Metadata(*routing(session_id))
         )
+        # When the server ends a call, gRPC leaves the task that reads `_drain` waiting.
+        self.call.add_done_callback(lambda _: self._requests.put_nowait(None))
 
     async def _drain(self) -> AsyncIterator[pb.FeedRequest]:
-        while True:
-            yield await self._requests.get()
+        while (request := await self._requests.get()) is not None:
+            yield request
 
     def send(self, request: pb.FeedRequest) -> None:
         self._requests.put_nowait(request)

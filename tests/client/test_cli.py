@@ -113,6 +113,11 @@ def test_a_bad_file_is_one_line_and_the_printed_command_goes_on(run, tmp_path, d
     assert (tmp_path / "out.md").read_text() == markdown(1, 2, 3)
 
 
+def test_a_failure_leaves_no_half_of_a_json_object(run, tmp_path):
+    (tmp_path / "2.png").write_bytes(b"")
+    assert run("read 1.png 2.png --format json", expect=1).stdout == ""
+
+
 def test_skip_unreadable_leaves_a_visible_gap(run):
     done = run("read 1.png absent.png 2.png --skip-unreadable", expect=3)
     assert "<!-- page 2 is missing: skipped -->" in done.stdout

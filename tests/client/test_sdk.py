@@ -14,7 +14,7 @@ from tests.fakes.engine import expected_texts, identities
 from tests.support import pages
 from tests.support.processes import ROOT, clean_environment, free_port
 from tests.support.proxy import Proxy
-from tests.support.waiting import collect
+from tests.support.waiting import collect, eventually
 
 
 async def run_python(code, app, cwd):
@@ -147,6 +147,7 @@ async def test_a_broken_upload_resumes_instead_of_starting_again(app):
 
 async def test_the_caller_sees_each_page_once_through_dropped_connections(app):
     app.engine.delay = 0.02
+    before = asyncio.all_tasks()
     with Proxy(app.address) as proxy:
         async with AsyncClient(proxy.address) as client:
             session = await client.open("s", window=2)
@@ -157,6 +158,7 @@ async def test_the_caller_sees_each_page_once_through_dropped_connections(app):
                 if page.number % 3 == 0:
                     proxy.cut()
             exported = b"".join(await exporting).decode()
+    await eventually(lambda: "_consume_request_iterator" not in str(asyncio.all_tasks() - before))
     assert [page.markdown for page in results] == expected_texts(range(40))
     assert exported == "\n\n".join(expected_texts(range(40))) + "\n"
 

@@ -133,6 +133,15 @@ async def test_a_retraction_is_reported_as_rebuilt(rig, client):
     await eventually(lambda: all_free(client))
 
 
+async def test_pages_that_a_window_had_no_room_for_are_read_again(rig, client):
+    # Room for the text before the first marker, one page, and half of the next.
+    rig.record.path.with_suffix(".short").write_text("100")
+    results = await collect(client.read([book(5)], window=3, **BASE))
+    assert [page.context for page in results] == ["fresh", *["rebuilt"] * 3, "carried"]
+    assert [len(page.raw) for page in results] == [80, 40, 40, 40, 40]
+    await eventually(lambda: all_free(client))
+
+
 async def test_kv_stays_flat(client):
     results = await collect(client.read([book(15)], window=3, **BASE))
     assert [page.number for page in results] == list(range(1, 16))

@@ -110,6 +110,15 @@ def test_a_window_always_fits_the_context_with_its_pages_at_the_cap():
     assert 11 * (profile.PAGE_CAP + 1) < budget["max_new_tokens"] < context - 12 * 2034 - 32
 
 
+def test_a_small_pool_gives_smaller_windows_or_a_refusal():
+    def max_window(context):
+        return profile.Profile(PAGE, EOS, 8000, context).max_window
+
+    assert (max_window(113_000), max_window(20_000)) == (10, 3)
+    with pytest.raises(EngineError, match="raise --kv-slots"):
+        max_window(12_000)
+
+
 @pytest.fixture
 def tail(tmp_path):
     keys = torch.arange(4096, dtype=torch.bfloat16)

@@ -47,6 +47,10 @@ def retract_if_asked(_result, scheduler):
 
 
 async def record(original, manager, request, *args, **kwargs):
+    # Another file asks that the next request run out of budget.
+    if (trigger := Path(os.environ[RECORD]).with_suffix(".short")).exists():
+        request.sampling_params["max_new_tokens"] = int(trigger.read_text())
+        trigger.unlink()
     sampling = dict(request.sampling_params)
     line = {"text": request.text, "sampling": sampling, "ids": []}
     sampling["custom_params"] = dict(sampling.get("custom_params") or {})

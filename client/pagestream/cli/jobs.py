@@ -53,14 +53,20 @@ async def deliver(
     """Write pages as they are read, while `feed` sends more. Returns the exit code."""
     screen = Screen(output, pages)
 
+    all_read = asyncio.Event()
+
     async def watch() -> None:
         async with aclosing(session.events(after=after, deltas=screen.is_live)) as events:
             async for event in events:
                 screen.show(event)
                 if pages and isinstance(event, Page) and event.position >= pages[-1]:
-                    return
+                    break
+        all_read.set()
 
     async def write() -> None:
+        # Half of an object is of no use to anyone, so a failure should leave none.
+        if format == "json":
+            await all_read.wait()
         if format is not None:
             async with aclosing(session.export(format, follow=True, pages=pages)) as parts:
                 async for part in parts:

@@ -40,6 +40,17 @@ class Profile:
             raise EngineError("the model's config.json lacks page_token_id or eos_token_id")
         return cls(page_token, min(eos) if isinstance(eos, list) else eos, page_cap, context)
 
+    @property
+    def max_window(self) -> int:
+        """A small KV pool shortens the context. It must hold the images and one page's text."""
+        images = (self.context - self.page_cap - 2 * _SLACK) // max(MODES.values())
+        if images < 3:
+            raise EngineError(
+                f"SGLang has room for {self.context} tokens, too few for one window; "
+                "raise --kv-slots, free some GPU memory, or lower --page-cap"
+            )
+        return min(images - 2, MAX_WINDOW)
+
     def images(self, window: Window) -> list[str]:
         return [path for path in (window.overlap, *window.pages, window.lookahead) if path]
 

@@ -53,8 +53,8 @@ def _postgres(url: sa.URL, lease: float) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        # A frozen server must not hold a session's row for longer than it holds the lease.
-        connection.execute(f"SET idle_in_transaction_session_timeout = {int(lease * 1000)}")
+        # A frozen server must let go of a session's row before anyone's lease on it can lapse.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {int(lease / 2 * 1000)}")
         connection.commit()
 
     return engine
