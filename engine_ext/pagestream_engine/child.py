@@ -10,6 +10,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import json, msgpack
 
@@ -27,6 +28,8 @@ from pagestream_engine.protocol import (
 log = logging.getLogger(__name__)
 
 WORKER = (sys.executable, "-m", "pagestream_engine.worker")
+# Page images that SGLang leaves in shared memory when it crashes and kills its resource tracker.
+LEFTOVERS = "sgl_shm_*_{pid}_*"
 
 
 class ChildEngine:
@@ -113,6 +116,8 @@ class ChildEngine:
     async def reap(self) -> None:
         """Wait for a killed engine to give back its memory."""
         await asyncio.to_thread(self._process.communicate)
+        for leftover in Path("/dev/shm").glob(LEFTOVERS.format(pid=self._process.pid)):
+            leftover.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def _inbox(self, request: str) -> Iterator[asyncio.Queue[wire.ToServer]]:

@@ -71,7 +71,10 @@ def test_on_a_gpu_it_launches_as_sglangs_verified_command_does():
 
 def test_sglang_knows_every_gpu_argument_and_takes_every_hook_there():
     check = """
-import pathlib, msgspec
+import fnmatch, os, pathlib, msgspec
+from sglang.srt.utils.stale_shm_cleanup import make_shm_name
+from pagestream_engine.child import LEFTOVERS
+assert fnmatch.fnmatch(make_shm_name("mm"), LEFTOVERS.format(pid=os.getpid()))
 from sglang.srt.plugins import load_plugins
 from sglang.srt.server_args import ServerArgs
 from pagestream_engine.protocol import EngineSettings

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import grpc
 import pytest
@@ -85,7 +86,9 @@ async def test_an_engine_that_keeps_dying_ends_the_server(tmp_path):
     with ServerProcess(FAKE, tmp_path) as server:
         for deaths in range(5):
             await eventually(lambda n=deaths: server.log.read_text().count("engine is back") == n)
+            (image := Path(f"/dev/shm/sgl_shm_mm_{server.engine().pid}_0")).touch()
             server.engine().kill()
+            await eventually(lambda image=image: not image.exists())
         assert await asyncio.to_thread(server.process.wait, 30) == 1
     assert "5 times without reading a page" in server.log.read_text().splitlines()[-1]
 

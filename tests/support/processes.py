@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -108,6 +109,11 @@ class ServerProcess:
             except subprocess.TimeoutExpired:
                 self.kill()
                 raise
+        # The tails of a server that was killed would wait for its next start.
+        with contextlib.suppress(FileNotFoundError):
+            owner = (self.folder / "data/owner").read_text()
+            for tails in Path("/dev/shm").glob(f"pagestream-{owner}-*"):
+                shutil.rmtree(tails)
 
 
 def cli(*arguments, env=None, **options):

@@ -81,6 +81,10 @@ async def read(
                     raise
         keep = session is not None
         return code
+    except BrokenPipeError:
+        # The reader has had enough, and nobody will be told the id to resume with.
+        keep = session is not None
+        raise
     finally:
         if not keep and not run.server:
             own_server.forget(session_id)

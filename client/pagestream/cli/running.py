@@ -91,7 +91,8 @@ def command(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(_BROKEN_PIPE)
         except OSError as error:
-            say(f"cannot write the output: {error.strerror}; make room, and run this again")
+            way_on = "" if run.resume_flags is None else f". {run.way_on()}"
+            say(f"cannot write the output: {error.strerror}; make room, or use another -o{way_on}")
         sys.exit(FAILED)
 
     return main
