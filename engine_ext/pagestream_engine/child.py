@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import uuid
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from pathlib import Path
@@ -47,6 +48,8 @@ class ChildEngine:
         self._inboxes: dict[str, asyncio.Queue[wire.ToServer]] = {}
         self._pump: asyncio.Task[None] | None = None
         self._cause_of_death = ""
+        self._windows = 0
+        self._last_progress = 0.0
 
     @classmethod
     async def start(
@@ -95,6 +98,11 @@ class ChildEngine:
     def alive(self) -> bool:
         return not self._cause_of_death
 
+    @property
+    def stalled_seconds(self) -> float:
+        """How long there have been windows in flight, and no word on any of them."""
+        return time.monotonic() - self._last_progress if self._windows else 0.0
+
     async def wait_for_death(self) -> str:
         assert self._pump is not None
         await asyncio.shield(self._pump)
@@ -133,10 +141,17 @@ class ChildEngine:
     async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
         with self._inbox(window.id) as inbox:
             self._link.send(wire.Read(window))
-            while isinstance(message := await inbox.get(), wire.Reply):
-                yield message.event
-                if isinstance(message.event, WindowEnd):
-                    return
+            if not self._windows:
+                self._last_progress = time.monotonic()
+            self._windows += 1
+            try:
+                while isinstance(message := await inbox.get(), wire.Reply):
+                    self._last_progress = time.monotonic()
+                    yield message.event
+                    if isinstance(message.event, WindowEnd):
+                        return
+            finally:
+                self._windows -= 1
             assert isinstance(message, wire.Failed)
             raise EngineError(message.message)
 

@@ -61,7 +61,7 @@ class Window(Struct, frozen=True, kw_only=True):
 
 
 class Delta(Struct, frozen=True, tag=True):
-    """More text of the window's page at `offset`."""
+    """More text of the window's page at `offset`. With none, it shows that decoding goes on."""
 
     offset: int
     text: str

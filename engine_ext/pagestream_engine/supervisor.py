@@ -94,6 +94,9 @@ class Supervisor:
                 child.kill(f"the engine did not answer for {self._timeout:g} s")
             except EngineError as error:
                 child.kill(str(error))
+            # SGLang's scheduler can still answer while another of its processes is stuck.
+            if child.stalled_seconds > self._timeout:
+                child.kill(f"the engine wrote nothing for {self._timeout:g} s")
 
     async def close(self) -> None:
         if self._child is not None:

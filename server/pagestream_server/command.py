@@ -40,7 +40,7 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag("--max-running", IntRange(1), "SGLang: the most windows decoded at once.")
 @flag("--kv-slots", IntRange(4096), "SGLang: the size of the KV pool, in tokens.")
 @flag("--prefill-chunk", IntRange(32), "SGLang: the most prompt tokens in one step.")
-@flag("--engine-timeout", FloatRange(1), "Seconds of silence before the engine is restarted.", 600)
+@flag("--engine-timeout", FloatRange(1), "Seconds of silence before the engine is restarted.", 300)
 @flag("--max-ttl", FloatRange(1), "Seconds that a session is kept after its last write.", 604800)
 @flag("--max-active-sessions", IntRange(1), "Refuse new sessions while reading so many.", 256)
 @flag("--max-input-mib", IntRange(1), "The largest file.", 2048)

@@ -1,6 +1,6 @@
 """A full-size checkpoint with random weights reads two windows on the CPU, in each mode.
 
-It writes 7 GB to .cache/rig, and needs about 16 GB of memory.
+It writes 7 GB to .cache/rig, and needs about 12 GB of memory.
 """
 
 import time

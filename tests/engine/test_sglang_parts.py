@@ -40,7 +40,8 @@ def test_a_carried_window_starts_inside_its_first_page():
 def test_the_overlap_page_is_discarded():
     _, results, events = split("x<PAGE>old<PAGE>a<PAGE>b<eos>", overlap="page")
     assert results == [("a", False), ("b", False)]
-    assert [(e.offset, e.text) for e in events if isinstance(e, Delta)] == [(0, "a"), (1, "b")]
+    deltas = [(event.offset, event.text) for event in events if isinstance(event, Delta)]
+    assert deltas == [(0, "")] * 4 + [(0, "a"), (1, "b")]
 
 
 def test_a_marker_spelt_in_letters_is_text():

@@ -6,6 +6,7 @@ A page's text holds a hash of every page before it in the chain, so a wrong tail
 import asyncio
 import hashlib
 import json
+import time
 from pathlib import Path
 
 from PIL import Image
@@ -74,9 +75,6 @@ class FakeEngine:
         self.crashes += 1
         self._crashed |= self._in_flight.keys()
 
-    async def hang(self):
-        await asyncio.Event().wait()
-
     async def usage(self):
         held = len(self._in_flight)
         return Usage(
@@ -121,7 +119,9 @@ class FakeEngine:
             if kind == pages.POISON:
                 self.crash()
             elif kind == pages.HANG:
-                await self.hang()
+                time.sleep(3600)
+            elif kind == pages.STALL:
+                await asyncio.sleep(3600)
             yield Delta(offset, text[38:])
             yield PageText(offset, text, False, 100)
         if window.tail_out:

@@ -1,9 +1,8 @@
-"""The fake engine as an engine process, which really dies and really hangs."""
+"""The fake engine as an engine process, which really dies."""
 
 import os
 import socket
 import sys
-import time
 
 import uvloop
 
@@ -17,9 +16,6 @@ class MortalEngine(FakeEngine):
 
     def crash(self):
         os._exit(1)
-
-    async def hang(self):
-        time.sleep(3600)
 
 
 if __name__ == "__main__":

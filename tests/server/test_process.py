@@ -64,7 +64,9 @@ def test_a_model_that_cannot_be_had_is_one_line(tmp_path):
     assert "is a bert model" in refusal(tmp_path, "--model", tmp_path)
 
 
-@pytest.mark.parametrize("kind", [pages.POISON, pages.HANG], ids=["dies", "hangs"])
+@pytest.mark.parametrize(
+    "kind", [pages.POISON, pages.HANG, pages.STALL], ids=["dies", "hangs", "stalls"]
+)
 async def test_an_engine_that_fails_is_unhealthy_then_restarted(tmp_path, kind):
     with ServerProcess(FAKE, tmp_path, "--engine-timeout", 1) as server:
         async with (

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 # The fake engine takes a page's identity from its width, and what to do from its height.
 BASE = 32
-PLAIN, POISON, HANG, SILENT = 32, 33, 34, 35
+PLAIN, POISON, HANG, STALL, SILENT = range(32, 37)
 
 
 def encode(image, format="PNG", **options):

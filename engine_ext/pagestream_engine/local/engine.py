@@ -1,6 +1,7 @@
 """The local engine. Each page is read alone with full attention, as the model was trained."""
 
 import asyncio
+import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
@@ -41,6 +42,8 @@ def pick_dtype(device: str) -> torch.dtype:
 
 class LocalEngine:
     def __init__(self, name: str, folder: Path, device: str, settings: EngineSettings) -> None:
+        # Newer Transformers rename this argument, but the old name works in all that we allow.
+        warnings.filterwarnings("ignore", "`past_key_values` is deprecated", FutureWarning)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:

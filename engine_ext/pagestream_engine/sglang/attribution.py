@@ -54,8 +54,8 @@ class PageSplitter:
             yield from self._end_page(True, kv_tokens)
 
     def _delta(self, text: str) -> Iterator[Delta]:
-        if text and self._offset >= 0:
-            yield Delta(self._offset, text)
+        if text:
+            yield Delta(self._offset, text) if self._offset >= 0 else Delta(0, "")
 
     def _end_page(self, truncated: bool, kv_tokens: int) -> Iterator[PageText]:
         if self._offset >= 0:

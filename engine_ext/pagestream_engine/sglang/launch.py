@@ -56,6 +56,8 @@ def arguments(folder: Path, device: str, settings: EngineSettings) -> dict[str, 
         # Left alone, SGLang would take most of the host's memory for KV.
         largest_window = (pages + 2) * max(profile.MODES.values()) + pages * cap + 1024
         given["device"] = "cpu"
+        # One step can take many minutes here, so --engine-timeout alone decides what is a hang.
+        given["watchdog_timeout"] = 86400
         given["attention_backend"] = "unlimited_ocr_v2"
         given["max_running_requests"] = settings.max_running or _CPU_RUNNING
         given["max_total_tokens"] = settings.kv_slots or largest_window

@@ -76,7 +76,7 @@ class Flight:
                         continue
                     page = self.plan.pages[event.offset]
                     # A page that is only being replayed has no attempt.
-                    if attempt := self._lease.ledger.attempts.get(page):
+                    if event.text and (attempt := self._lease.ledger.attempts.get(page)):
                         delta = session_pb2.Delta(
                             page=page, attempt=attempt, offset=written[page], text=event.text
                         )
