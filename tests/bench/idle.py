@@ -11,7 +11,7 @@ from tests.support.processes import RIG, ServerProcess
 from tests.support.waiting import all_free, collect, eventually
 
 FLAGS = {"sessions": 500}
-AT_ONCE, SAMPLES = 16, 15
+AT_ONCE, WARM_UP, SAMPLES = 16, 3, 30
 _seeds = itertools.count()
 
 
@@ -21,15 +21,13 @@ async def read_a_page(session):
 
 
 async def first_result_seconds(client):
-    times = []
-    for _ in range(SAMPLES):
-        started = time.monotonic()
-        session = await client.open(window=1, mode="base")
-        await read_a_page(session)
-        times.append(time.monotonic() - started)
-        await session.delete()
-        await eventually(lambda: all_free(client))
-    return statistics.median(times)
+    started = time.monotonic()
+    session = await client.open(window=1, mode="base")
+    await read_a_page(session)
+    seconds = time.monotonic() - started
+    await session.delete()
+    await eventually(lambda: all_free(client))
+    return seconds
 
 
 async def run(folder, sessions):
@@ -39,17 +37,24 @@ async def run(folder, sessions):
         async with some:
             return await read_a_page(session)
 
-    # Too small for them all, so that some tails come back from the blob store.
-    with ServerProcess(RIG, folder, "--max-running", 4, "--tail-cache-mib", 100) as server:
-        async with AsyncClient(server.address) as client:
-            await first_result_seconds(client)
-            empty = await first_result_seconds(client)
+    # The cache is too small for them all, so some tails come back from the blob store.
+    flags = "--max-running", 4, "--tail-cache-mib", 100
+    with (
+        ServerProcess(RIG, folder / "crowded", *flags) as server,
+        ServerProcess(RIG, folder / "empty", *flags) as twin,
+    ):
+        async with AsyncClient(server.address) as client, AsyncClient(twin.address) as baseline:
             # Each keeps its stream open, as a scanner that has paused does.
             opened = [await client.open(window=1, mode="base") for _ in range(sessions)]
             await asyncio.gather(*map(step, opened))
             await eventually(lambda: all_free(client))
             usage = (await client.info()).usage
-            crowded = await first_result_seconds(client)
+            # In turns, because a shared machine's speed drifts from one minute to the next.
+            pairs = [
+                [await first_result_seconds(side) for side in (baseline, client)]
+                for _ in range(WARM_UP + SAMPLES)
+            ]
+            empty, crowded = map(statistics.median, zip(*pairs[WARM_UP:], strict=True))
             carried = sum(p.context == "carried" for p in await asyncio.gather(*map(step, opened)))
     return {
         "idle_sessions": sessions,
