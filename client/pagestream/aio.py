@@ -192,6 +192,8 @@ class AsyncSession:
             async for event in events:
                 if isinstance(event, SessionInfo):
                     info = event
+                    if until and info.pages_done >= until and info.last_event_id <= after:
+                        return
                 elif isinstance(event, Page):
                     if until is None or event.number <= until:
                         yield event
@@ -289,7 +291,7 @@ class AsyncClient:
 
         async with await self.open(session_id, **options) as session:
             feeding = asyncio.create_task(feed(session))
-            async with aclosing(while_feeding(session.pages(), feeding)) as pages:
+            async with aclosing(_while_feeding(session.pages(), feeding)) as pages:
                 async for page in pages:
                     yield page
 
@@ -311,7 +313,7 @@ class AsyncClient:
         )
 
 
-async def while_feeding(
+async def _while_feeding(
     items: AsyncGenerator[T, None], feeding: asyncio.Task[None]
 ) -> AsyncGenerator[T, None]:
     """Yield `items`, but raise as soon as `feeding` fails, since the rest would never come."""

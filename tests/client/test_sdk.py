@@ -108,6 +108,13 @@ async def test_results_and_exports_agree(app):
         assert whole["pages"][0][key] == getattr(first, key)
 
 
+async def test_waiting_for_pages_that_were_all_seen_returns_at_once(app):
+    session = await app.client.open()
+    await session.push(pages.tiny(1))
+    (page,) = await collect(session.pages(until=await session.flush()))
+    assert await collect(session.pages(after=page.event_id, until=await session.flush())) == []
+
+
 async def test_a_session_goes_on_after_a_bad_file(app, tmp_path):
     session = await app.client.open()
     await session.push(pages.tiny(1))

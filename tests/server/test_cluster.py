@@ -66,7 +66,9 @@ async def test_any_server_serves_any_session(cluster, tmp_path):
         assert obstore.list(bucket).collect()
         await at_a.delete()
         await eventually(lambda: not obstore.list(bucket).collect())
-        assert await collect(b.client.sessions()) == []
+        # More than one response holds.
+        names = [(await a.client.open()).id for _ in range(101)]
+        assert [info.id async for info in b.client.sessions()] == names[::-1]
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["drained", "killed"])
