@@ -165,7 +165,9 @@ async def test_a_drained_document_goes_on_carried_on_another_server(client, clus
             await session.push(document)
             await session.finish()
             await collect(session.pages(until=3))
-            assert (await at_b.info()).active_sessions == 0
+            if (await at_b.info()).active_sessions:
+                # B happened to adopt the session before A took its lease.
+                a, b, at_b = b, a, at_a
             a.process.terminate()
             assert await asyncio.to_thread(a.process.wait, 60) == 0
             assert (await at_b.session(session.id).status()).pages_done < 12

@@ -68,7 +68,7 @@ def test_a_model_that_cannot_be_had_is_one_line(tmp_path):
     "kind", [pages.POISON, pages.HANG, pages.STALL], ids=["dies", "hangs", "stalls"]
 )
 async def test_an_engine_that_fails_is_unhealthy_then_restarted(tmp_path, kind):
-    with ServerProcess(FAKE, tmp_path, "--engine-timeout", 1) as server:
+    with ServerProcess(FAKE, tmp_path, "--engine-timeout", 2) as server:
         async with (
             AsyncClient(server.address) as client,
             grpc.aio.insecure_channel(server.address) as channel,

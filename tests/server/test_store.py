@@ -87,7 +87,10 @@ async def test_delete_ends_streams_and_purges_every_copy(app):
 
 async def test_a_session_expires_after_its_last_write(app, monkeypatch):
     monkeypatch.setattr(state, "SWEEP_DELAY", 0)
-    session = await app.client.open("s", ttl=2, window=5)
+    # Starting a render process could take longer than the ttl.
+    await collect(app.client.read([pages.tiny(1)], "first", drop_inputs=True))
+    await app.client.session("first").delete()
+    session = await app.client.open("s", ttl=3, window=5)
     opened = await session.status()
     await session.push(pages.tiny(1))
     assert (await session.status()).expires > opened.expires

@@ -27,8 +27,13 @@ async def read_now(session, *sources):
 
 
 async def test_a_long_input_is_read_in_windows_sent_early(app):
-    app.engine.delay = 0.1
-    results = await collect(app.client.read([pages.tiff(range(1, 9))], window=3))
+    app.engine.gate = asyncio.Semaphore(0)
+    reading = asyncio.create_task(collect(app.client.read([pages.tiff(range(1, 9))], window=3)))
+    for sent in (2, 3, 3):
+        await eventually(lambda sent=sent: len(app.engine.windows) == sent)
+        for _ in range(3):
+            app.engine.gate.release()
+    results = await reading
     assert texts(results) == expected_texts(range(1, 9))
     assert contexts(results) == "fffccccc"
     assert [page.lookahead for page in results] == [True] * 7 + [False]
