@@ -34,23 +34,38 @@ def choose(settings: EngineSettings) -> Choice:
             "no engine is installed; install Pagestream with its `local` extra, "
             "or with its `sglang` extra on a GPU host"
         )
-    import torch
-
-    has_gpu = torch.cuda.is_available()
-    if settings.device == "cuda" and not has_gpu:
-        raise EngineError("torch finds no CUDA device; check the driver, or use --device cpu")
-    device = "cuda" if has_gpu and settings.device != "cpu" else "cpu"
+    device = _device(settings.device)
     if settings.model:
         model, why = settings.model, "chosen with --model"
     elif device == "cuda":
         model, why = GPU_MODEL, "the default with a GPU"
     else:
-        model, why = CPU_MODEL, "the default without a GPU"
+        model, why = (
+            CPU_MODEL,
+            "the default without a GPU" if device == "cpu" else "the default without CUDA",
+        )
     if Path(model).is_dir():
         model = str(Path(model).resolve())
     folder = fetch(model, ["config.json"], show_progress=False)
     engine = _engine_for(model, read_config(folder))
+    if engine == "sglang" and device == "mps":
+        if settings.device == "mps":
+            raise EngineError(f"{model} cannot run on MPS; use --model {CPU_MODEL}")
+        device = "cpu"
     return Choice(engine, model, device, why, is_downloaded=_has_weights(folder))
+
+
+def _device(wanted: str) -> str:
+    import torch
+
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+    if wanted == "auto":
+        return next(device for device, is_present in present.items() if is_present)
+    if not present[wanted]:
+        raise EngineError(
+            f"torch finds no {wanted.upper()} device; check the driver, or use --device cpu"
+        )
+    return wanted
 
 
 def _has_weights(folder: Path) -> bool:

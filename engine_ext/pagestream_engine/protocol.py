@@ -152,7 +152,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     """What the operator chose. None leaves the choice to the engine."""
 
     model: str | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     page_cap: int | None = None
     max_running: int | None = None
     kv_slots: int | None = None

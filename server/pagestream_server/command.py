@@ -49,7 +49,7 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag("--database", str, "A postgresql:// URL, for a store that servers share.")
 @flag("--blobs", str, "An s3:// URL or a folder, for a store that servers share.")
 @flag("--model", str, "A Hugging Face name or a folder. The default depends on the device.")
-@flag("--device", click.Choice(["auto", "cpu", "cuda"]), "Where the model runs.", "auto")
+@flag("--device", click.Choice(["auto", "cpu", "cuda", "mps"]), "Where the model runs.", "auto")
 @flag("--page-cap", IntRange(1), "The most tokens for a page. The default is the model's.")
 @flag("--max-running", IntRange(1), "SGLang: the most windows decoded at once.")
 @flag("--kv-slots", IntRange(4096), "SGLang: the size of the KV pool, in tokens.")

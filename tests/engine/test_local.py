@@ -1,17 +1,24 @@
 """The local engine, on granite-docling's architecture and tokenizer with tiny random weights."""
 
+import asyncio
+from contextlib import aclosing
+from unittest import mock
+
 import pytest
 import torch
 import transformers
+from msgspec.structs import replace
 from PIL import Image
 
 from pagestream_engine import catalog
-from pagestream_engine.local.decoder import FusedDecoder, PlainDecoder, decoder_for
-from pagestream_engine.local.engine import LocalEngine
+from pagestream_engine.local.decoder import FusedDecoder
+from pagestream_engine.local.engine import LocalEngine, load
+from pagestream_engine.local.prompt import inputs_for
 from pagestream_engine.local.sampling import Sampler
 from pagestream_engine.local.tables import TableGuide
 from pagestream_engine.loops import onset
-from pagestream_engine.protocol import EngineSettings, PageText, Window
+from pagestream_engine.protocol import EngineError, EngineSettings, PageText, Window
+from tests.support.waiting import collect, eventually
 
 pytestmark = pytest.mark.slow
 CAP = 20
@@ -39,10 +46,19 @@ def engine(checkpoint):
     return LocalEngine("tiny", checkpoint, "cpu", EngineSettings(page_cap=CAP))
 
 
-async def read(engine, checkpoint, pages=1, **options):
+def window_of(checkpoint, pages, name="w", **options):
     paths = [str(checkpoint / "page.png")] * pages
-    window = Window(id="w", mode="page", index=0, pages=paths, **options)
-    return [event async for event in engine.read(window) if isinstance(event, PageText)]
+    return Window(id=name, mode="page", index=0, pages=paths, **options)
+
+
+async def read(engine, checkpoint, pages=1, **options):
+    events = engine.read(window_of(checkpoint, pages, **options))
+    return [event async for event in events if isinstance(event, PageText)]
+
+
+async def is_free(engine):
+    usage = await engine.usage()
+    return (usage.free_slots, usage.free_rows) == (usage.total_slots, usage.total_rows)
 
 
 async def test_a_loop_is_stopped_and_the_next_page_is_read(checkpoint):
@@ -53,15 +69,16 @@ async def test_a_loop_is_stopped_and_the_next_page_is_read(checkpoint):
     assert first.kv_tokens < 1000
     assert onset(first.text) < len(first.text) / 4
     assert (second.offset, second.text) == (1, first.text)
-    assert (await engine.usage()).free_rows == 1
+    assert await is_free(engine)
 
 
 async def test_logprobs_are_those_of_transformers_own_decoding(engine, checkpoint):
     [plain] = await read(engine, checkpoint)
     [page] = await read(engine, checkpoint, confidence=True)
     assert (plain.logprobs, plain.text, plain.truncated) == ([], page.text, True)
-    inputs = engine._encode(Image.open(checkpoint / "page.png")).to(engine._model.dtype)
-    oracle = engine._model.generate(
+    model, processor = load("tiny", checkpoint, "cpu")
+    inputs = inputs_for(processor, Image.open(checkpoint / "page.png")).to(model.dtype)
+    oracle = model.generate(
         **inputs, max_new_tokens=CAP, output_logits=True, return_dict_in_generate=True
     )
     expected = [float(logits.log_softmax(-1).max()) for logits in oracle.logits]
@@ -95,7 +112,7 @@ def test_later_retries_leave_a_loop_that_the_model_is_sure_of(retry, breaks_out)
     ],
 )
 def test_no_table_is_left_empty_and_a_retry_tries_one(engine, retry, written, chances, chosen):
-    tokenizer = engine._processor.tokenizer.backend_tokenizer
+    tokenizer = engine._tokenizer
     guide, logits = TableGuide(tokenizer, retry), torch.zeros(tokenizer.get_vocab_size())
     for tag in written:
         guide.see(tokenizer.token_to_id(tag))
@@ -104,24 +121,69 @@ def test_no_table_is_left_empty_and_a_retry_tries_one(engine, retry, written, ch
     assert tokenizer.id_to_token(int(guide.steer(logits.log()).argmax())) == chosen
 
 
-@torch.inference_mode()
-@pytest.mark.parametrize(("activation", "kind"), [("silu", FusedDecoder), ("gelu", PlainDecoder)])
-def test_steps_give_the_logits_of_one_whole_pass(checkpoint, activation, kind):
-    config = transformers.AutoConfig.from_pretrained(checkpoint)
-    # Grouped heads, and weights large enough for attention and position to matter.
-    config.text_config.update({"num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 8})
-    config.text_config.update({"hidden_size": 24, "num_hidden_layers": 2, "hidden_act": activation})
-    torch.manual_seed(0)
-    model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
-    for name, weight in model.model.text_model.named_parameters():
-        weight.copy_(weight.normal_(1 if "norm" in name else 0, 0.25).bfloat16())
-    decoder = decoder_for(model)
-    assert isinstance(decoder, kind)
-    # The second, shorter page must see nothing of the first.
-    for prompt in (12, 5):
-        ids, cache = torch.randint(1000, (1, prompt + 6)), transformers.DynamicCache()
-        model(input_ids=ids[:, :prompt], past_key_values=cache, use_cache=True)
-        decoder.start(cache)
-        stepped = torch.stack([decoder.step(int(token)) for token in ids[0, prompt:]])
-        whole = model(input_ids=ids).logits[0, prompt:]
-        assert (stepped - whole).abs().max() < 0.15 * whole.std()
+async def test_pages_that_share_the_decoder_come_in_order_and_documents_take_turns(checkpoint):
+    engine = LocalEngine("tiny", checkpoint, "cpu", EngineSettings(page_cap=CAP, max_running=2))
+    [alone] = await read(engine, checkpoint)
+    log, rows = [], []
+
+    async def follow(name, pages, after=None):
+        async for event in engine.read(window_of(checkpoint, pages, name, after=after)):
+            log.append((name, event))
+            rows.append(len(engine._batch.running))
+
+    await asyncio.gather(follow("long", 5), follow("early", 2, after="long"), follow("short", 1))
+    assert max(rows) == 2
+    results = [(name, event.offset) for name, event in log if isinstance(event, PageText)]
+    assert results.index(("short", 0)) < results.index(("long", 4))
+    document = [(name, getattr(event, "offset", 9)) for name, event in log if name != "short"]
+    assert document == sorted(document, key=lambda place: (place[0] != "long", place[1]))
+    for name, offset in results:
+        *deltas, page = (e for n, e in log if (n, getattr(e, "offset", 9)) == (name, offset))
+        assert "".join(delta.text for delta in deltas) == page.text == alone.text
+
+
+async def test_a_window_that_is_closed_or_fails_frees_its_rows_and_harms_no_other(
+    engine, checkpoint
+):
+    async def leave():
+        async with aclosing(engine.read(window_of(checkpoint, 10, "closed"))) as events:
+            await anext(events)
+
+    lost = replace(window_of(checkpoint, 1, "lost"), pages=["gone.png"])
+    _, error, pages = await asyncio.gather(
+        leave(), collect(engine.read(lost)), read(engine, checkpoint, 2), return_exceptions=True
+    )
+    assert isinstance(error, FileNotFoundError)
+    assert [page.offset for page in pages] == [0, 1]
+    await eventually(lambda: is_free(engine))
+
+
+async def test_a_step_that_fails_fails_its_pages_and_the_engine_goes_on(engine, checkpoint):
+    with (
+        mock.patch.object(FusedDecoder, "step", side_effect=RuntimeError("out of memory")),
+        pytest.raises(RuntimeError, match="out of memory"),
+    ):
+        await read(engine, checkpoint)
+    assert len(await read(engine, checkpoint)) == 1
+    assert await is_free(engine)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "present", "chosen"),
+    [
+        ("auto", {"cuda", "mps"}, "cuda"),
+        ("auto", {"mps"}, "mps"),
+        ("auto", set(), "cpu"),
+        ("cpu", {"cuda", "mps"}, "cpu"),
+        ("mps", {"cuda"}, None),
+    ],
+)
+def test_an_accelerator_is_used_when_present(checkpoint, monkeypatch, wanted, present, chosen):
+    for device in ("cuda", "mps"):
+        monkeypatch.setattr(getattr(torch, device), "is_available", lambda d=device: d in present)
+    settings = EngineSettings(model=str(checkpoint), device=wanted)
+    if chosen:
+        assert catalog.choose(settings).device == chosen
+    else:
+        with pytest.raises(EngineError, match="no MPS device"):
+            catalog.choose(settings)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from pagestream_engine.child import WORKER, ChildEngine
 from tests.support.orientation import ORIENTATION_MODEL
 
 ROOT = Path(__file__).parents[2]
@@ -117,6 +118,18 @@ class ServerProcess:
             owner = (self.folder / "data/owner").read_text()
             for tails in Path("/dev/shm").glob(f"pagestream-{owner}-*"):
                 shutil.rmtree(tails)
+
+
+@contextlib.asynccontextmanager
+async def engine_process(settings, command=WORKER):
+    """An engine with no server, and its process."""
+    before = set(psutil.Process().children())
+    engine = await ChildEngine.start(settings, command)
+    try:
+        yield engine, (set(psutil.Process().children()) - before).pop()
+    finally:
+        engine.kill("it is no longer needed")
+        await engine.reap()
 
 
 def cli(*arguments, env=None, **options):

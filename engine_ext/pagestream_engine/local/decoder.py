@@ -1,119 +1,204 @@
-"""Decodes a token at a time, after Transformers has read the prompt."""
+"""The language model, with a row of KV for each page that is being decoded."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, Protocol
 
 import torch
+import transformers
 from torch import Tensor
-from torch.nn.functional import linear, rms_norm, scaled_dot_product_attention, silu
+from torch.linalg import vector_norm
+from torch.nn.functional import silu
+
+from pagestream_engine.local.kernels import Matrix, attention
+
+# Attention covers a multiple of this, because oneDNN compiles a kernel for each shape.
+_SPAN_STEP = 64
 
 
-def _fused(*parts: Any) -> Tensor:
-    return torch.cat([part.weight.detach() for part in parts]).bfloat16()
+class Decoder(Protocol):
+    def add(self, prompt: Tensor) -> Tensor:
+        """Read a prompt's embeddings into a new last row. Returns the logits that follow it."""
 
+    def step(self, tokens: list[int]) -> Tensor:
+        """Give each row its next token. Returns the logits that follow, row by row."""
 
-@dataclass(frozen=True)
-class _Layer:
-    attention_norm: Tensor
-    qkv: Tensor
-    out: Tensor
-    mlp_norm: Tensor
-    gate_up: Tensor
-    down: Tensor
+    def remove(self, row: int) -> None:
+        """The last row takes its place."""
 
 
 class PlainDecoder:
-    """Transformers' own step, for any model and device."""
+    """Transformers' own step, a row at a time, for any language model."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._cache: Any = None
+        self._caches: list[Any] = []
 
-    def start(self, cache: Any) -> None:
-        self._cache = cache
-
-    def step(self, token: int) -> Tensor:
-        """The logits that follow `token`."""
-        ids = torch.tensor([[token]], device=self._model.device)
-        output = self._model(input_ids=ids, past_key_values=self._cache, use_cache=True)
-        logits: Tensor = output.logits[0, -1]
+    def _forward(self, cache: Any, **inputs: Tensor) -> Tensor:
+        output = self._model(**inputs, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        logits: Tensor = output.logits[0, -1].float()
         return logits
+
+    def add(self, prompt: Tensor) -> Tensor:
+        cache = transformers.DynamicCache()
+        logits = self._forward(cache, inputs_embeds=prompt[None])
+        self._caches.append(cache)
+        return logits
+
+    def step(self, tokens: list[int]) -> Tensor:
+        ids = torch.tensor(tokens, device=self._model.device).view(-1, 1, 1)
+        rows = zip(self._caches, ids, strict=True)
+        return torch.stack([self._forward(cache, input_ids=token) for cache, token in rows])
+
+    def remove(self, row: int) -> None:
+        self._caches[row] = self._caches[-1]
+        self._caches.pop()
+
+
+def _gain(norm: Any) -> Tensor:
+    """For a division by the vector's length, in place of its root mean square."""
+    gain: Tensor = norm.weight.detach().float() * len(norm.weight) ** 0.5
+    return gain
+
+
+def _paired(projection: Any, width: int) -> Any:
+    """With the two outputs that RoPE turns together side by side, as a complex number's parts."""
+    order = torch.arange(projection.out_features).view(-1, 2, width // 2).mT.flatten()
+    bias = None if projection.bias is None else projection.bias[order]
+    return SimpleNamespace(weight=projection.weight[order], bias=bias)
+
+
+class _Layer:
+    def __init__(self, layer: Any) -> None:
+        seeing, mlp = layer.self_attn, layer.mlp
+        self.attention_norm = _gain(layer.input_layernorm)
+        turned = (_paired(part, seeing.head_dim) for part in (seeing.q_proj, seeing.k_proj))
+        self.qkv = Matrix(*turned, seeing.v_proj, decodes=True)
+        self.out = Matrix(seeing.o_proj, decodes=True)
+        self.mlp_norm = _gain(layer.post_attention_layernorm)
+        self.gate_up = Matrix(mlp.gate_proj, mlp.up_proj, decodes=True)
+        self.down = Matrix(mlp.down_proj, decodes=True)
 
 
 class FusedDecoder:
-    """A Llama step for a CPU, where reading the weights is most of the cost.
+    """Llama with fused weights, which a step reads once for all rows, and KV that never grows."""
 
-    So the weights are fused and kept in bfloat16, as the checkpoint has them, even on a CPU that
-    must emulate it. The KV cache is never copied. It holds one page at a time.
-    """
-
-    def __init__(self, text_model: Any, head: Any) -> None:
+    def __init__(self, text_model: Any, head: Any, rows: int) -> None:
         config = text_model.config
         self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
-        self._width, self._epsilon = config.head_dim, config.rms_norm_eps
+        self._width = config.head_dim
         self._embeddings = text_model.embed_tokens.weight.detach()
-        self._norm, self._head = text_model.norm.weight.detach().float(), _fused(head)
-        self._layers = [
-            _Layer(
-                layer.input_layernorm.weight.detach().float(),
-                _fused(layer.self_attn.q_proj, layer.self_attn.k_proj, layer.self_attn.v_proj),
-                _fused(layer.self_attn.o_proj),
-                layer.post_attention_layernorm.weight.detach().float(),
-                _fused(layer.mlp.gate_proj, layer.mlp.up_proj),
-                _fused(layer.mlp.down_proj),
-            )
-            for layer in text_model.layers
-        ]
-        context = config.max_position_embeddings
-        cos, sin = text_model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
-        self._cos, self._sin = cos[0], sin[0]
-        # With the sign here, RoPE's half turn is a roll.
-        self._sin[:, : self._width // 2] *= -1
-        self._kv = torch.empty(len(self._layers), 2, 1, self._kv_heads, context, self._width)
-        self._length = 0
+        self._device, self._dtype = self._embeddings.device, self._embeddings.dtype
+        self._norm, self._head = _gain(text_model.norm), Matrix(head, decodes=True)
+        self._epsilon = self._norm.new_tensor((config.rms_norm_eps * len(self._norm)) ** 0.5)
+        self._layers = [_Layer(layer) for layer in text_model.layers]
+        self._columns = torch.arange(config.max_position_embeddings, device=self._device)
+        cos, sin = text_model.rotary_emb(self._norm, self._columns[None])
+        self._turns = torch.stack([cos[0], sin[0]], -1)[:, None, : self._width // 2]
+        # On a CPU, only the part that is written to takes memory.
+        self._kv = self._embeddings.new_empty(
+            len(self._layers), 2, rows, self._kv_heads, len(self._columns), self._width
+        )
+        self._lengths: list[int] = []
+        # The columns that attention covers. In every row they hold KV or zeros, never leftovers,
+        # because a mask does not hide a NaN.
+        self._span = 0
 
     @staticmethod
     def fits(text_model: Any) -> bool:
         config = text_model.config
         return bool(
-            text_model.device.type == "cpu"
-            and config.model_type == "llama"
+            config.model_type == "llama"
             and config.hidden_act == "silu"
-            and not (config.attention_bias or config.mlp_bias)
             # Other kinds can change with the length, so they cannot be tabulated.
             and text_model.rotary_emb.rope_type == "default"
         )
 
-    def start(self, cache: Any) -> None:
-        self._length = cache.get_seq_length()
-        for kv, layer in zip(self._kv, cache.layers, strict=True):
-            kv[0, :, :, : self._length], kv[1, :, :, : self._length] = layer.keys, layer.values
+    def _cover(self, longest: int) -> None:
+        span = min(-(-longest // _SPAN_STEP) * _SPAN_STEP, len(self._columns))
+        if span > self._span:
+            self._kv[:, :, : len(self._lengths), :, self._span : span] = 0
+        self._span = span
+
+    def _mask(self, positions: Tensor, span: int) -> Tensor:
+        later = self._columns[:span] > positions[:, None]
+        return torch.zeros_like(later, dtype=self._dtype).masked_fill_(later, -torch.inf)
 
     def _normed(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        return rms_norm(hidden, weight.shape, weight, self._epsilon).bfloat16()
+        """RMSNorm in half the operators of torch's. At one row, each costs more than its sums."""
+        length = vector_norm(hidden, dim=-1, keepdim=True).hypot_(self._epsilon)
+        return hidden.div(length).mul_(weight).to(self._dtype)
 
-    def step(self, token: int) -> Tensor:
-        """The logits that follow `token`."""
-        at, heads, kv_heads, width = self._length, self._heads, self._kv_heads, self._width
-        self._length += 1
-        cos, sin = self._cos[at], self._sin[at]
-        hidden = self._embeddings[token][None].float()
-        for layer, (keys, values) in zip(self._layers, self._kv, strict=True):
-            qkv = linear(self._normed(hidden, layer.attention_norm), layer.qkv).float()
-            qk, value = qkv.view(-1, width).split([heads + kv_heads, kv_heads])
-            qk = torch.addcmul(qk * cos, qk.roll(width // 2, -1), sin)
-            keys[0, :, at], values[0, :, at] = qk[heads:], value
-            # Heads that share keys go in as rows of one query, so the keys are read once.
-            query = qk[:heads].view(1, kv_heads, -1, width)
-            seen = scaled_dot_product_attention(query, keys[:, :, : at + 1], values[:, :, : at + 1])
-            hidden = hidden + linear(seen.reshape(1, -1).bfloat16(), layer.out)
-            gate, up = linear(self._normed(hidden, layer.mlp_norm), layer.gate_up).chunk(2, -1)
-            hidden = hidden + linear(silu(gate) * up, layer.down)
-        return linear(self._normed(hidden, self._norm), self._head)[0].float()
+    def _forward(
+        self, embeddings: Tensor, positions: Tensor, attend: Callable[[int, Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        """`attend` takes a layer's number, its queries, and its new keys and values."""
+        hidden = embeddings.to(torch.float32, copy=True)
+        # Made once, with all its views, and filled by each layer.
+        qkv = hidden.new_empty(len(hidden), self._heads + 2 * self._kv_heads, self._width)
+        flat, rounded = qkv.flatten(1), torch.empty_like(qkv, dtype=self._dtype)
+        pairs = torch.view_as_complex(qkv[:, : -self._kv_heads].unflatten(2, (-1, 2)))
+        queries, new = rounded[:, : self._heads], rounded[:, self._heads :].unflatten(1, (2, -1))
+        turns = torch.view_as_complex(self._turns[positions])
+        for number, layer in enumerate(self._layers):
+            flat.copy_(layer.qkv(self._normed(hidden, layer.attention_norm)))
+            pairs.mul_(turns)
+            rounded.copy_(qkv)
+            hidden += layer.out(attend(number, queries, new))
+            gate, up = layer.gate_up(self._normed(hidden, layer.mlp_norm)).chunk(2, -1)
+            hidden += layer.down(silu(gate).mul_(up))
+        return hidden
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        return self._head(self._normed(hidden, self._norm)).float()
+
+    def add(self, prompt: Tensor) -> Tensor:
+        length, positions = len(prompt), self._columns[: len(prompt)]
+        self._cover(max([length, *self._lengths]))
+        row, mask = self._kv[:, :, len(self._lengths)], self._mask(positions, length)
+        row[:, :, :, length : self._span] = 0
+
+        def attend(layer: int, queries: Tensor, new: Tensor) -> Tensor:
+            keys, values = row[layer, :, :, :length].copy_(new.permute(1, 2, 0, 3))
+            return attention(queries.transpose(0, 1), keys, values, mask)
+
+        logits = self._logits(self._forward(prompt, positions, attend)[-1:])[0]
+        self._lengths.append(length)
+        return logits
+
+    def step(self, tokens: list[int]) -> Tensor:
+        rows, width = len(tokens), self._width
+        self._cover(max(self._lengths) + 1)
+        ids, positions = torch.tensor([tokens, self._lengths], device=self._device)
+        each_row = self._columns[:rows]
+        slots = self._kv.permute(0, 2, 4, 1, 3, 5).unbind()
+        keys, values = (
+            half.flatten(1, 2).unbind() for half in self._kv[:, :, :rows, :, : self._span].unbind(1)
+        )
+        mask = self._mask(positions, self._span).repeat_interleave(self._kv_heads, 0)[:, None]
+
+        def attend(layer: int, queries: Tensor, new: Tensor) -> Tensor:
+            slots[layer].index_put_((each_row, positions), new)
+            # Heads that share keys go in together, so the keys are read once.
+            grouped = queries.reshape(len(mask), -1, width)
+            scores = torch.bmm(keys[layer], grouped.mT).mT.contiguous()
+            weights = torch.add(mask, scores, alpha=width**-0.5).softmax(-1)
+            return torch.bmm(weights, values[layer]).view(rows, -1)
+
+        logits = self._logits(self._forward(self._embeddings[ids], positions, attend))
+        self._lengths = [length + 1 for length in self._lengths]
+        return logits
+
+    def remove(self, row: int) -> None:
+        last = len(self._lengths) - 1
+        if row != last:
+            self._kv[:, :, row, :, : self._span] = self._kv[:, :, last, :, : self._span]
+        self._lengths[row] = self._lengths[last]
+        self._lengths.pop()
 
 
-def decoder_for(model: Any) -> PlainDecoder | FusedDecoder:
+def decoder_for(model: Any, rows: int) -> Decoder:
     text_model = model.model.text_model
     if FusedDecoder.fits(text_model):
-        return FusedDecoder(text_model, model.lm_head)
+        return FusedDecoder(text_model, model.lm_head, rows)
     return PlainDecoder(model)
