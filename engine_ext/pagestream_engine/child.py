@@ -17,9 +17,11 @@ from msgspec import json, msgpack
 
 from pagestream_engine import wire
 from pagestream_engine.protocol import (
+    Delta,
     EngineError,
     EngineInfo,
     EngineSettings,
+    Listener,
     Usage,
     Window,
     WindowEnd,
@@ -31,6 +33,11 @@ log = logging.getLogger(__name__)
 WORKER = (sys.executable, "-m", "pagestream_engine.worker")
 # Page images that SGLang leaves in shared memory when it crashes and kills its resource tracker.
 LEFTOVERS = "sgl_shm_*_{pid}_*"
+_DIED = "the engine process died"
+_DIED_LOADING = (
+    "the engine process ended while loading the model; "
+    "see its output above, and check that there is enough free memory"
+)
 
 
 class ChildEngine:
@@ -42,11 +49,13 @@ class ChildEngine:
 
     info: EngineInfo
 
-    def __init__(self, process: subprocess.Popen[bytes], link: wire.Link[wire.ToServer]) -> None:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
-        self._link = link
-        self._inboxes: dict[str, asyncio.Queue[wire.ToServer]] = {}
-        self._pump: asyncio.Task[None] | None = None
+        self._link = wire.Link(msgpack.Decoder(list[wire.ToServer]), self._receive)
+        # The request with no id is the start.
+        self._inboxes: dict[str, asyncio.Queue[wire.ToServer]] = {"": asyncio.Queue()}
+        self._listeners: dict[str, Listener] = {}
+        self._watching: asyncio.Task[None] | None = None
         self._cause_of_death = ""
         self._windows = 0
         self._last_progress = 0.0
@@ -63,36 +72,37 @@ class ChildEngine:
                 stdout=2,
                 pass_fds=[theirs.fileno()],
             )
-        streams = await asyncio.open_unix_connection(sock=ours)
-        engine = cls(process, wire.Link(*streams, msgpack.Decoder(wire.ToServer)))
+        engine = cls(process)
         try:
-            engine.info = await engine._await_start()
+            await engine._link.connect(ours)
+            engine._watching = asyncio.create_task(engine._watch())
+            message = await engine._inboxes[""].get()
+            if not isinstance(message, wire.Started):
+                assert isinstance(message, wire.Failed)
+                raise EngineError(_DIED_LOADING if message.message == _DIED else message.message)
         except BaseException:
             engine.kill("it did not start")
             raise
-        engine._pump = asyncio.create_task(engine._deliver())
+        engine.info = message.info
         return engine
 
-    async def _await_start(self) -> EngineInfo:
-        while message := await self._link.receive():
-            if isinstance(message, wire.Started):
-                return message.info
-            if isinstance(message, wire.Failed):
-                raise EngineError(message.message)
-            if isinstance(message, wire.Chosen):
-                log.info("%s", message.line)
-        raise EngineError(
-            "the engine process ended while loading the model; "
-            "see its output above, and check that there is enough free memory"
-        )
+    def _receive(self, message: wire.ToServer) -> None:
+        if isinstance(message, wire.Chosen):
+            log.info("%s", message.line)
+            return
+        request = "" if isinstance(message, wire.Started) else message.id
+        if not (inbox := self._inboxes.get(request)):
+            return
+        if isinstance(message, wire.Reply):
+            self._last_progress = time.monotonic()
+            if isinstance(message.event, Delta) and (listener := self._listeners.get(request)):
+                listener(message.event)
+                return
+        inbox.put_nowait(message)
 
-    async def _deliver(self) -> None:
-        while message := await self._link.receive():
-            if isinstance(message, wire.Reply | wire.UsageReply | wire.Failed) and (
-                inbox := self._inboxes.get(message.id)
-            ):
-                inbox.put_nowait(message)
-        self.kill("the engine process died")
+    async def _watch(self) -> None:
+        await self._link.closed.wait()
+        self.kill(_DIED)
 
     @property
     def alive(self) -> bool:
@@ -104,8 +114,8 @@ class ChildEngine:
         return time.monotonic() - self._last_progress if self._windows else 0.0
 
     async def wait_for_death(self) -> str:
-        assert self._pump is not None
-        await asyncio.shield(self._pump)
+        assert self._watching is not None
+        await asyncio.shield(self._watching)
         return self._cause_of_death
 
     def kill(self, cause: str) -> None:
@@ -138,20 +148,24 @@ class ChildEngine:
             del self._inboxes[request]
             self._link.send(wire.Stop(request))
 
-    async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
+    async def read(
+        self, window: Window, listener: Listener | None = None
+    ) -> AsyncGenerator[WindowEvent, None]:
         with self._inbox(window.id) as inbox:
+            if listener:
+                self._listeners[window.id] = listener
             self._link.send(wire.Read(window))
             if not self._windows:
                 self._last_progress = time.monotonic()
             self._windows += 1
             try:
                 while isinstance(message := await inbox.get(), wire.Reply):
-                    self._last_progress = time.monotonic()
                     yield message.event
                     if isinstance(message.event, WindowEnd):
                         return
             finally:
                 self._windows -= 1
+                self._listeners.pop(window.id, None)
             assert isinstance(message, wire.Failed)
             raise EngineError(message.message)
 

@@ -4,7 +4,7 @@ An engine keeps nothing between windows. What one window hands to the next, its 
 a file that the server names, so an idle document costs the engine nothing.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -120,6 +120,7 @@ class WindowEnd(Struct, frozen=True, tag=True):
 
 
 WindowEvent = Delta | PageText | WindowEnd
+Listener = Callable[[Delta], None]
 
 
 class Usage(Struct, frozen=True, kw_only=True):

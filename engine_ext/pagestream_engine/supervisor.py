@@ -10,6 +10,7 @@ from pagestream_engine.protocol import (
     EngineError,
     EngineInfo,
     EngineSettings,
+    Listener,
     PageText,
     Usage,
     Window,
@@ -50,9 +51,14 @@ class Supervisor:
         while not self.alive:
             await self._replaced.wait()
 
-    async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
+    def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
+        return self.relay(window, None)
+
+    async def relay(
+        self, window: Window, listener: Listener | None
+    ) -> AsyncGenerator[WindowEvent, None]:
         assert self._child is not None
-        async with aclosing(self._child.read(window)) as events:
+        async with aclosing(self._child.read(window, listener)) as events:
             async for event in events:
                 if isinstance(event, PageText):
                     self._fruitless_deaths = 0

@@ -1,6 +1,7 @@
 """The engine process: loads an engine and serves it on a socket inherited from the server."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -37,9 +38,6 @@ def detach() -> None:
 
 
 async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
-    link: wire.Link[wire.ToEngine] = wire.Link(
-        *await asyncio.open_unix_connection(sock=sock), msgpack.Decoder(wire.ToEngine)
-    )
     tasks: dict[str, asyncio.Task[None]] = {}
 
     async def read(window: Window) -> None:
@@ -61,19 +59,26 @@ async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
         tasks[request] = asyncio.create_task(work)
         tasks[request].add_done_callback(done)
 
-    try:
-        await engine.warm_up()
-    except EngineError as error:
-        link.send(wire.Failed("", str(error)))
-    else:
-        link.send(wire.Started(engine.info))
-    while message := await link.receive():
+    def receive(message: wire.ToEngine) -> None:
         if isinstance(message, wire.Read):
             start(message.window.id, read(message.window))
         elif isinstance(message, wire.AskUsage):
             start(message.id, report(message.id))
         elif task := tasks.get(message.id):
             task.cancel()
+
+    link = wire.Link(msgpack.Decoder(list[wire.ToEngine]), receive)
+    await link.connect(sock)
+    try:
+        await engine.warm_up()
+    except EngineError as error:
+        link.send(wire.Failed("", str(error)))
+    else:
+        # Or each full collection would walk all that was imported, for half a second.
+        gc.collect()
+        gc.freeze()
+        link.send(wire.Started(engine.info))
+    await link.closed.wait()
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The server's command line, signals and exit."""
 
+import asyncio
 import logging
 import os
 import sys
@@ -51,8 +52,8 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag("--model", str, "A Hugging Face name or a folder. The default depends on the device.")
 @flag("--device", click.Choice(["auto", "cpu", "cuda", "mps"]), "Where the model runs.", "auto")
 @flag("--page-cap", IntRange(1), "The most tokens for a page. The default is the model's.")
-@flag("--max-running", IntRange(1), "SGLang: the most windows decoded at once.")
-@flag("--kv-slots", IntRange(4096), "SGLang: the size of the KV pool, in tokens.")
+@flag("--max-running", IntRange(1), "The most windows, or local pages, decoded at once.")
+@flag("--kv-slots", IntRange(4096), "The size of the KV pool, in tokens.")
 @flag("--prefill-chunk", IntRange(32), "SGLang: the most prompt tokens in one step.")
 @flag("--engine-timeout", FloatRange(1), "Seconds of silence before the engine is restarted.", 300)
 @flag("--max-ttl", FloatRange(1), "Seconds that a session is kept after its last write.", 604800)
@@ -84,11 +85,10 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
     """Serve Pagestream's gRPC API."""
     try:
-        import uvloop
-
         from pagestream_engine.child import WORKER
         from pagestream_engine.protocol import EngineError, EngineSettings
         from pagestream_server import logs
+        from pagestream_server.api.event_loop import EventLoop
         from pagestream_server.errors import StartupError
         from pagestream_server.lifetime import run
         from pagestream_server.settings import Settings
@@ -109,7 +109,8 @@ def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
     logs.configure(as_json, quiet=child)
     engine = EngineSettings(**{name: flags.pop(name) for name in _ENGINE_FLAGS})
     try:
-        uvloop.run(run(Settings(engine=engine, **flags), worker or WORKER, child))
+        with asyncio.Runner(loop_factory=EventLoop) as runner:
+            runner.run(run(Settings(engine=engine, **flags), worker or WORKER, child))
     except (StartupError, EngineError) as error:
         if as_json:
             logging.getLogger(__name__).critical("%s", error)

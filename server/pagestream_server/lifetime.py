@@ -1,6 +1,7 @@
 """Runs the server until a signal stops it, or its engine cannot be restarted."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Sequence
@@ -42,6 +43,9 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
     engine = Supervisor(settings.engine, settings.engine_timeout, worker)
     with suppress(asyncio.CancelledError):
         async with serving(settings, engine) as server:
+            # A full collection stops every stream. So it is rare, and skips what was imported.
+            gc.freeze()
+            gc.set_threshold(*gc.get_threshold()[:2], 100)
             log.info("listening on %s", server.listener.address)
             supervising = asyncio.create_task(engine.supervise(server.report_engine))
             asked = asyncio.create_task(asked_to_drain.wait())

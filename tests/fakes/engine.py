@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import time
+from contextlib import aclosing
 from pathlib import Path
 
 from PIL import Image
@@ -81,6 +82,14 @@ class FakeEngine:
         return Usage(
             free_slots=100_000 - 100 * held, total_slots=100_000, free_rows=64 - held, total_rows=64
         )
+
+    async def relay(self, window, listener):
+        async with aclosing(self.read(window)) as events:
+            async for event in events:
+                if isinstance(event, Delta):
+                    listener(event)
+                else:
+                    yield event
 
     async def read(self, window):
         looks = [_look(path) for path in window.pages]

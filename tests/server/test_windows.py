@@ -48,6 +48,16 @@ async def test_pages_are_rendered_only_as_windows_need_them(app):
     assert len(list(app.server.resources.scratch.glob("*/page-*"))) == 7
 
 
+async def test_pages_that_come_during_an_auto_window_are_rendered_before_it_ends(app):
+    app.engine.gate = asyncio.Semaphore(0)
+    session = await app.client.open()
+    await session.push(pages.tiff([1, 2]))
+    await eventually(lambda: app.engine.windows)
+    await session.push(pages.tiff([3, 4]))
+    await eventually(lambda: len(list(app.server.resources.scratch.glob("*/page-*"))) == 4)
+    assert len(app.engine.windows) == 1
+
+
 async def test_a_live_scanner_gets_each_page_without_a_flush(app):
     session = await app.client.open(linger=3600)
     results = session.pages()

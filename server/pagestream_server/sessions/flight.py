@@ -6,8 +6,8 @@ from collections import Counter
 from contextlib import aclosing
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream.v1 import session_pb2
 from pagestream_engine.protocol import Delta, EngineError, PageText, Window, WindowEnd
+from pagestream_server.sessions.hub import Text
 from pagestream_server.sessions.lease import Lease
 from pagestream_server.sessions.ledger import Position
 from pagestream_server.sessions.pages import Pages
@@ -37,6 +37,7 @@ class Flight:
         for name in self._tails:
             resources.tails.pin(name)
         self._outcomes: asyncio.Queue[PageText | WindowEnd | EngineError] = asyncio.Queue()
+        self._written: Counter[int] = Counter()
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -78,23 +79,23 @@ class Flight:
         self._outcomes.put_nowait(WindowEnd(shortfall=why))
 
     async def _fly(self, window: Window) -> None:
-        written: Counter[int] = Counter()
         try:
-            async with aclosing(self._resources.engine.read(window)) as events:
+            async with aclosing(self._resources.engine.relay(window, self._publish)) as events:
                 async for event in events:
-                    if not isinstance(event, Delta):
-                        self._outcomes.put_nowait(event)
-                        continue
-                    page = self.plan.pages[event.offset]
-                    # A page that is only being replayed has no attempt.
-                    if event.text and (attempt := self._lease.ledger.attempts.get(page)):
-                        delta = session_pb2.Delta(
-                            page=page, attempt=attempt, offset=written[page], text=event.text
-                        )
-                        self._resources.hub.publish(self._lease.key, delta)
-                    written[page] += len(event.text)
+                    assert not isinstance(event, Delta)
+                    self._outcomes.put_nowait(event)
         except EngineError as error:
             self._outcomes.put_nowait(error)
+
+    def _publish(self, delta: Delta) -> None:
+        page = self.plan.pages[delta.offset]
+        # A page that is only being replayed has no attempt.
+        attempt = self._lease.ledger.attempts.get(page)
+        # The page's next attempt must not get what a closed window still writes.
+        if delta.text and attempt and self._task and not self._task.cancelling():
+            text = Text(page, attempt, self._written[page], delta.text)
+            self._resources.hub.publish(self._lease.key, text)
+        self._written[page] += len(delta.text)
 
     async def next(self) -> PageText | WindowEnd | EngineError:
         return await self._outcomes.get()

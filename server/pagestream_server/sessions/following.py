@@ -1,5 +1,6 @@
 """Reads a session from the store as it grows."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from functools import partial
 
@@ -32,7 +33,8 @@ async def follow(
 
     It never ends by itself. Results come from the store, so a slow reader holds up nothing.
     """
-    delivered = 0
+    # None while the reader is behind the store.
+    delivered: int | None = None
     with resources.hub.subscribe(handle.key, deltas) as subscription:
         while True:
             if not await subscription.wait(HEARTBEAT_SECONDS):
@@ -40,12 +42,21 @@ async def follow(
             elif resources.hub.closed:
                 raise DrainingError("the server is stopping; connect again to go on")
             elif subscription.take_change():
-                session, events = await resources.database.read(partial(_news, handle, after))
+                news = asyncio.create_task(resources.database.read(partial(_news, handle, after)))
+                try:
+                    # A busy store must not hold up the text.
+                    while delivered is not None and await subscription.wait_for_delta(news):
+                        if (delta := subscription.take_delta()).page > delivered:
+                            yield delta
+                    session, events = await news
+                finally:
+                    # Also marks an error as seen, if the reader has left.
+                    news.cancel()
                 for event in events:
                     # A page's last deltas go out before its result, or not at all.
                     waiting = subscription.deltas
                     while waiting and waiting[0].page <= event.page.number:
-                        if (delta := waiting.popleft()).page == event.page.number:
+                        if (delta := subscription.take_delta()).page == event.page.number:
                             yield delta
                     after = event.id
                     yield event
@@ -53,6 +64,7 @@ async def follow(
                     delivered = session.pages_done
                     yield session
                 else:
+                    delivered = None
                     subscription.notify()
-            elif (delta := subscription.deltas.popleft()).page > delivered:
+            elif (delta := subscription.take_delta()).page > (delivered or 0):
                 yield delta

@@ -1,9 +1,13 @@
 """Tells streams and runners that a session has changed, and carries its deltas."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
 
 from pagestream.v1.session_pb2 import Delta
 from pagestream_server.store.database import Database
@@ -11,22 +15,46 @@ from pagestream_server.store.queries import Version
 
 # A reader that is further behind than this loses the oldest.
 _DELTAS_KEPT = 512
+_DELTA_LENGTH = 4096
+
+
+class Text(msgspec.Struct, frozen=True, gc=False):
+    """A `Delta`, but cheap to make."""
+
+    page: int
+    attempt: int
+    offset: int
+    text: str
 
 
 class Subscription:
-    def __init__(self, wants_deltas: bool) -> None:
-        self.deltas: deque[Delta] = deque(maxlen=_DELTAS_KEPT if wants_deltas else 0)
+    def __init__(self, wants_deltas: bool, wants_results: bool) -> None:
+        self.wants_results = wants_results
+        self.deltas: deque[Text] = deque(maxlen=_DELTAS_KEPT if wants_deltas else 0)
         self._changed = True
         self._wake = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
 
     def notify(self) -> None:
         self._changed = True
         self._wake.set()
 
-    def offer(self, delta: Delta) -> None:
+    def offer(self, delta: Text) -> None:
         if self.deltas.maxlen:
             self.deltas.append(delta)
             self._wake.set()
+
+    def take_delta(self) -> Delta:
+        """The oldest, with all that go on from it: a message costs far more than its text."""
+        first = self.deltas.popleft()
+        text = first.text
+        while self.deltas and len(text) < _DELTA_LENGTH:
+            following = self.deltas[0]
+            place = first.page, first.attempt, first.offset + len(text)
+            if (following.page, following.attempt, following.offset) != place:
+                break
+            text += self.deltas.popleft().text
+        return Delta(page=first.page, attempt=first.attempt, offset=first.offset, text=text)
 
     def take_change(self) -> bool:
         """Whether the store must be read again."""
@@ -35,12 +63,33 @@ class Subscription:
 
     async def wait(self, seconds: float | None = None) -> bool:
         """Wait for a change or a delta. False if `seconds` passed first."""
-        if not self._changed and not self.deltas:
+        deadline = None if seconds is None else time.monotonic() + seconds
+        while not self._changed and not self.deltas:
+            # An alarm is left running when something comes, since one for each token is dear.
+            if deadline is not None and self._alarm is None:
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                self._alarm = asyncio.get_running_loop().call_later(left, self._ring)
             self._wake.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._wake.wait()
-        return self._changed or bool(self.deltas)
+            await self._wake.wait()
+        return True
+
+    async def wait_for_delta(self, until: asyncio.Future[Any]) -> bool:
+        """False once `until` is done."""
+
+        def wake(_: object) -> None:
+            self._wake.set()
+
+        until.add_done_callback(wake)
+        while not (self.deltas or until.done()):
+            self._wake.clear()
+            await self._wake.wait()
+        until.remove_done_callback(wake)
+        return not until.done()
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self._wake.set()
 
 
 class Hub:
@@ -50,8 +99,10 @@ class Hub:
         self._versions: dict[str, Version] = {}
 
     @contextmanager
-    def subscribe(self, key: str, wants_deltas: bool = False) -> Iterator[Subscription]:
-        subscription = Subscription(wants_deltas)
+    def subscribe(
+        self, key: str, wants_deltas: bool = False, wants_results: bool = True
+    ) -> Iterator[Subscription]:
+        subscription = Subscription(wants_deltas, wants_results)
         self._subscriptions.setdefault(key, set()).add(subscription)
         try:
             yield subscription
@@ -64,7 +115,15 @@ class Hub:
         for subscription in self._subscriptions.get(key, ()):
             subscription.notify()
 
-    def publish(self, key: str, delta: Delta) -> None:
+    def notify_of_result(self, key: str, event: int) -> None:
+        """For a write that added this one event. The next poll need not report it again."""
+        if (known := self._versions.get(key)) and known[0] == event - 1:
+            self._versions[key] = event, *known[1:]
+        for subscription in self._subscriptions.get(key, ()):
+            if subscription.wants_results:
+                subscription.notify()
+
+    def publish(self, key: str, delta: Text) -> None:
         for subscription in self._subscriptions.get(key, ()):
             subscription.offer(delta)
 

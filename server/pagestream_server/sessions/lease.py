@@ -110,15 +110,16 @@ class Lease:
     async def deliver(self, page: Page, read_by_model: bool, looped: bool = False) -> None:
         """`read_by_model` and `looped` say what became of it in the chain of windows."""
 
-        def deliver(tx: Transaction, session: SessionRecord) -> None:
+        def deliver(tx: Transaction, session: SessionRecord) -> int:
             assert page.number == session.pages_done + 1
             session.pages_done += 1
             _add_result(tx, session, page, was_flagged=False)
+            return session.last_event
 
         async with self._one_write:
             self.ledger.deliver(page.number, read_by_model, looped)
-            await self._write_now(deliver)
-        self._resources.hub.notify(self.key)
+            event = await self._write_now(deliver)
+        self._resources.hub.notify_of_result(self.key, event)
 
     async def revise(self, page: Page, was_flagged: bool, ticket: int) -> None:
         def revise(tx: Transaction, session: SessionRecord) -> None:

@@ -1,8 +1,9 @@
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pagestream_engine.protocol import Engine
+from pagestream_engine.protocol import Engine, Listener, Window, WindowEvent
 from pagestream_server.ingest.pool import Ingest
 from pagestream_server.metrics import Metrics
 from pagestream_server.sessions.hub import Hub
@@ -15,6 +16,9 @@ from pagestream_server.store.secrets import Vault
 
 
 class RestartingEngine(Engine, Protocol):
+    def relay(self, window: Window, listener: Listener) -> AsyncGenerator[WindowEvent, None]:
+        """`read`, but the deltas go to `listener` as they arrive, with no task to wake for each."""
+
     async def start(self) -> None: ...
 
     async def close(self) -> None: ...

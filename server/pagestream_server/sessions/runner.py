@@ -71,7 +71,7 @@ class Runner:
     async def _watch(self) -> None:
         """Raises as soon as the session is cancelled, deleted or taken over."""
         seen = self._session.work_version
-        with self._resources.hub.subscribe(self._lease.key) as subscription:
+        with self._resources.hub.subscribe(self._lease.key, wants_results=False) as subscription:
             while await subscription.wait():
                 subscription.take_change()
                 if (version := (await self._lease.check()).work_version) != seen:
@@ -211,9 +211,16 @@ class Runner:
                         await self._launch(step, after=flight)
                     return
             if isinstance(step, Hold):
+                await self._render_ahead()
                 await any_of(ended, self._news)
             else:
                 self._cursor = self._cursor.after(step, None)
+
+    async def _render_ahead(self) -> None:
+        """The next auto window takes what has come by then, so it need not wait for rendering."""
+        if not (self._options.window or self._draining.is_set()):
+            first, size = self._cursor.page, self._policy(early=True).size
+            await self._pages.prepare(range(first, min(first + size, self._session.page_count + 1)))
 
     async def _read(self, plan: Plan) -> None:
         """Read a window, and then those that are sent early behind it."""
