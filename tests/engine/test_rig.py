@@ -1,10 +1,12 @@
 """The real server on real SGLang."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
 from pagestream import AsyncClient, Delta, Page
+from pagestream_engine.child import LEFTOVERS
 from tests.rig.engine import book
 from tests.rig.steering import Steer
 from tests.support import pages
@@ -77,7 +79,7 @@ async def test_finish_gives_back_every_slot_and_row(client):
 
 
 @pytest.mark.parametrize("moment", ["while encoding", "while decoding", "with a window waiting"])
-async def test_cancel_gives_back_every_slot_and_row(client, moment):
+async def test_cancel_gives_back_every_slot_and_row(rig, client, moment):
     session = await client.open(window=3, **BASE)
     events = session.events()
     await anext(events)
@@ -91,6 +93,8 @@ async def test_cancel_gives_back_every_slot_and_row(client, moment):
         assert usage.free_kv_slots < usage.total_kv_slots
     assert (await session.cancel()).pages_done < 12
     await eventually(lambda: all_free(client))
+    images = LEFTOVERS.format(pid=rig.engine._child._process.pid)
+    await eventually(lambda: not list(Path("/dev/shm").glob(images)))
 
 
 async def test_more_idle_sessions_than_request_rows_all_go_on_carried(client):

@@ -167,6 +167,14 @@ def test_a_pdf_is_rendered_at_300_dpi_up_to_a_bound(saved):
     assert [prepare(path, index).image.width for index in range(2)] == [300, MAX_EDGE]
 
 
+@pytest.mark.parametrize("size", [(300, 200), (MAX_EDGE + 1000, 300)])
+def test_an_image_is_resampled_once_if_it_is_too_large_and_otherwise_never(saved, size):
+    noise = Image.effect_noise(size, 60)
+    image = prepare(saved(pages.encode(noise))).image
+    assert image.width == min(size[0], MAX_EDGE)
+    assert image.tobytes() == noise.resize(image.size, Image.Resampling.LANCZOS).tobytes()
+
+
 def test_a_scan_in_a_pdf_keeps_its_pixels(saved):
     document = pymupdf.open()
     page = document.new_page()

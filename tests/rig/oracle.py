@@ -1,4 +1,4 @@
-"""SGLang's own HTTP server and whole-document request, on a rig checkpoint."""
+"""SGLang's own HTTP server and whole-document request, on a rig checkpoint or a real one."""
 
 import base64
 import contextlib
@@ -17,6 +17,7 @@ from tests.rig import checkpoint, plugin
 from tests.rig.environment import rig_environment
 from tests.support.processes import ROOT, free_port
 
+KV_SLOTS = 120_000
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -46,7 +47,7 @@ class Oracle:
     def __init__(self, url, record, process, log):
         self._url, self._record, self._process, self._log = url, record, process, log
 
-    def _wait_until_up(self):
+    def wait_until_up(self):
         deadline = time.monotonic() + 400
         while "fired up" not in (output := self._log.read_text()):
             assert self._process.poll() is None, output[-4000:]
@@ -55,7 +56,12 @@ class Oracle:
 
     def read(self, images, window, mode):
         """The windows that SGLang split the document into."""
-        self._wait_until_up()
+        self.request(images, window, mode)
+        return self._record.take()
+
+    def request(self, images, window, mode, timeout=500):
+        """The text of the whole document."""
+        self.wait_until_up()
         text = "<PAGE><image>" * len(images) + "Multi page parsing."
         urls = (f"data:image/png;base64,{base64.b64encode(image).decode()}" for image in images)
         content = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
@@ -76,37 +82,23 @@ class Oracle:
             json.dumps(body).encode(),
             {"Content-Type": "application/json"},
         )
-        with _direct.open(request, timeout=500) as response:
-            assert b'"error"' not in response.read()
-        return self._record.take()
+        with _direct.open(request, timeout=timeout) as response:
+            chunks = [json.loads(line[6:]) for line in response if line.startswith(b"data: {")]
+        assert not [chunk for chunk in chunks if "error" in chunk]
+        deltas = (choice["delta"] for chunk in chunks for choice in chunk["choices"])
+        return "".join(delta.get("content") or "" for delta in deltas)
 
 
 @contextlib.contextmanager
-def oracle(folder, page_cap, env=None, **extra):
-    flags = verified_flags()
-    del flags["cuda-graph-backend-decode"]
-    flags |= {
-        "model-path": checkpoint.ensure("v2"),
-        "host": "127.0.0.1",
-        "port": free_port(),
-        "uocr-max-page-tokens": page_cap,
-        "uocr-doc-page-window": 10,
-        "device": "cpu",
-        "attention-backend": "unlimited_ocr_v2",
-        "grammar-backend": "none",
-        "max-running-requests": 4,
-        "max-total-tokens": 120_000,
-    }
-    switches = ("incremental-streaming-output", "sleep-on-idle", "skip-server-warmup")
-    flags |= dict.fromkeys(switches, True) | extra
+def _launched(folder, flags, env):
+    flags |= {"host": "127.0.0.1", "port": free_port(), "uocr-doc-page-window": 10}
+    flags |= dict.fromkeys(("incremental-streaming-output", "sleep-on-idle"), True)
     command = [sys.executable, "-m", "sglang.launch_server"]
     command += [
         f"--{name}" if value is True else f"--{name}={value}" for name, value in flags.items()
     ]
     record, log = Record(folder / "oracle.jsonl"), folder / "oracle.log"
-    environment = os.environ | launch.environment("cpu") | rig_environment("v2")
-    environment |= {plugin.RECORD: str(record.path), plugin.ORACLE: "1"}
-    environment |= {"SGLANG_PLUGINS": "rig,pagestream_cpu"} | (env or {})
+    environment = os.environ | {plugin.RECORD: str(record.path)} | env
     with log.open("w") as output:
         process = subprocess.Popen(
             command, cwd=ROOT, env=environment, stdout=output, stderr=output, start_new_session=True
@@ -117,3 +109,27 @@ def oracle(folder, page_cap, env=None, **extra):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def on_a_gpu(folder, model, page_cap):
+    """SGLang's verified command, with none of Pagestream in it."""
+    flags = verified_flags() | {"model-path": model, "uocr-max-page-tokens": page_cap}
+    return _launched(folder, flags, {})
+
+
+def oracle(folder, page_cap, env=None, **extra):
+    flags = verified_flags()
+    del flags["cuda-graph-backend-decode"]
+    flags |= {
+        "model-path": checkpoint.ensure("v2"),
+        "uocr-max-page-tokens": page_cap,
+        "device": "cpu",
+        "attention-backend": "unlimited_ocr_v2",
+        "grammar-backend": "none",
+        "max-running-requests": 4,
+        "max-total-tokens": KV_SLOTS,
+        "skip-server-warmup": True,
+    }
+    environment = launch.environment("cpu") | rig_environment("v2")
+    environment |= {plugin.ORACLE: "1", "SGLANG_PLUGINS": "rig,pagestream_cpu"}
+    return _launched(folder, flags | extra, environment | (env or {}))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from pathlib import Path
 
 from pagestream_engine.sglang.report import REPORT, Report
@@ -11,6 +12,10 @@ from tests.rig.towers import small_clip, small_sam
 SMALL_VISION = "RIG_SMALL_VISION"
 RECORD = "RIG_RECORD"
 ORACLE = "RIG_ORACLE"
+IMAGE_WORK = (
+    "sglang.srt.configs.unlimited_ocr.UnlimitedOCRHFProcessor._preprocess_page",
+    "sglang.srt.managers.mm_utils.ShmPointerMMData._create_posix_segment",
+)
 
 
 async def record(original, manager, request, *args, **kwargs):
@@ -38,6 +43,10 @@ async def record(original, manager, request, *args, **kwargs):
         await chunks.aclose()
 
 
+def off_the_loop(*_, **__):
+    assert threading.current_thread() is not threading.main_thread(), "image work holds the loop"
+
+
 def register():
     from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
@@ -54,6 +63,8 @@ def register():
     if os.environ.get(RECORD):
         manager = "sglang.srt.managers.tokenizer_manager.TokenizerManager"
         HookRegistry.register(f"{manager}.generate_request", record, HookType.AROUND)
+        for target in () if os.environ.get(ORACLE) else IMAGE_WORK:
+            HookRegistry.register(target, off_the_loop, HookType.BEFORE)
         for target, hook, kind in steering.HOOKS:
             if not (os.environ.get(ORACLE) and target.startswith("pagestream")):
                 HookRegistry.register(target, hook, HookType[kind])

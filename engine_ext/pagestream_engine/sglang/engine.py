@@ -58,7 +58,8 @@ class _Request:
 def _load(path: str) -> Image.Image:
     # SGLang would open a string as a path or a URL, so it gets decoded images only.
     with Image.open(path) as image:
-        return image.convert("RGB")
+        image.load()
+        return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _reported_tokens(chunk: dict[str, Any], confidence: bool) -> list[tuple[int, Report]]:

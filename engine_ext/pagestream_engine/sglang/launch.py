@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections import OrderedDict
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,15 @@ _GPU_RUNNING = 128
 # SGLang keeps this many preprocessed pages, 64 by default, at up to 90 MB each. Only a lookahead
 # page is ever asked for again.
 _PAGES_CACHED = 8
+_PREPARING_THREADS = 8
+
+
+class _SharedCache(OrderedDict[Any, Any]):
+    """SGLang's threads share its cache with no lock, so a page can go between two calls."""
+
+    def move_to_end(self, key: Any, last: bool = True) -> None:
+        with suppress(KeyError):
+            super().move_to_end(key, last)
 
 
 def require_tested_version() -> None:
@@ -47,7 +58,10 @@ def arguments(
         "watchdog_timeout": 86400,
         "max_running_requests": _GPU_RUNNING,
     }
-    if device == "cpu":
+    if device == "cuda":
+        # SGLang's two would prepare pages more slowly than a GPU reads them.
+        given["mm_processor_worker_num"] = max(2, min(os.cpu_count() or 1, _PREPARING_THREADS))
+    else:
         given["device"] = "cpu"
         given["max_running_requests"] = _CPU_RUNNING
         if config.get("dtype") == "float32":
@@ -97,7 +111,7 @@ def start(
             f"Pagestream's SGLang plugin has no hook on {', '.join(missing)}; "
             "reinstall Pagestream and SGLang, and leave SGLANG_PLUGINS unset"
         )
-    unlimited_ocr._PAGE_CACHE_SIZE = _PAGES_CACHED
+    unlimited_ocr._PAGE_CACHE, unlimited_ocr._PAGE_CACHE_SIZE = _SharedCache(), _PAGES_CACHED
     try:
         sglang = SGLang(**given)
     except (RuntimeError, ValueError, OSError) as error:

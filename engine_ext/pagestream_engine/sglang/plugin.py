@@ -9,9 +9,9 @@ def register() -> None:
     device = os.environ.get(DEVICE_VARIABLE)
     if not device:
         return
-    from pagestream_engine.sglang import hooks, sampling, scheduler
+    from pagestream_engine.sglang import handoff, hooks, sampling, scheduler
 
-    wanted = [*scheduler.HOOKS, *sampling.HOOKS]
+    wanted = [*scheduler.HOOKS, *sampling.HOOKS, *handoff.HOOKS]
     if device == "cpu":
         from pagestream_engine.sglang.cpu import operators
 

@@ -78,6 +78,8 @@ class Profile(ABC):
 
     def _settings(self, window: Window) -> tuple[str, dict[str, Any]]:
         """The mode and the n-gram ban. Odd retries take the other mode; even ones ban more."""
+        if window.mode not in self.modes:
+            raise EngineError(f"the model has no mode {window.mode!r}")
         mode, tightness = window.mode, window.retry // 2
         if window.retry % 2:
             mode = next(other for other in self.modes if other != window.mode)
