@@ -21,7 +21,7 @@ from pagestream.cli.screen import printable, say
 from pagestream.evaluation.benchmark_markdown import for_scorers
 from pagestream.evaluation.cases import Case, find_cases, read_text
 
-_LIBRARIES = ("docling_metrics_table", "lxml", "markdown_it", "rapidfuzz")
+_LIBRARIES = ("docling_metrics_table", "lxml", "markdown_it")
 
 
 @dataclass(frozen=True)

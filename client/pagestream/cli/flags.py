@@ -104,9 +104,10 @@ rotate = flag(
 )
 per_file = together(password, pages("Take only these pages of each file."), rotate)
 files = click.argument("files", nargs=-1, required=True, type=path)
+mode = flag("--mode", help="The model's image mode, such as gundam or base.")
 options = together(
     flag("--window", metavar="N|auto", callback=_window, help="Pages decoded together."),
-    flag("--mode", help="The model's image mode, such as gundam or base."),
+    mode,
     flag("--linger", type=seconds, help="Seconds that an auto window waits for the next page."),
     flag("--ttl", type=seconds, help="Seconds to keep the session after its last write."),
     flag("--drop-inputs", is_flag=True, default=None, help="Delete the uploads once all is read."),

@@ -1,0 +1,1 @@
+"""Checks of a running server, on pages whose text is known."""

@@ -1,0 +1,85 @@
+"""The ways in which the pages are sent. Each has a session of its own, and deletes it."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Unpack
+
+from pagestream import errors
+from pagestream.aio import AsyncClient, AsyncSession, Options
+from pagestream.doctor import known
+from pagestream.results import Page
+
+Sender = Callable[[AsyncSession], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    pages: list[Page]
+    markdown: str
+    mode: str
+    seconds: float
+
+    @property
+    def texts(self) -> list[str]:
+        return [known.even(" ".join(block.text for block in page.blocks)) for page in self.pages]
+
+
+async def _push(session: AsyncSession, first: int, last: int) -> None:
+    await session.push(known.pdf(), name="pages.pdf", pages=range(first, last + 1))
+
+
+async def _wait_for(session: AsyncSession, number: int) -> None:
+    async for _ in session.pages(until=number):
+        pass
+
+
+def at_once(first: int, last: int) -> Sender:
+    return lambda session: _push(session, first, last)
+
+
+def with_a_pause(count: int, window: int, seconds: float) -> Sender:
+    """The server falls idle after the first window, so its tail has to be stored and restored."""
+
+    async def send(session: AsyncSession) -> None:
+        # With the page that the model looks ahead to.
+        await _push(session, 1, window + 1)
+        await _wait_for(session, window)
+        await asyncio.sleep(seconds)
+        await _push(session, window + 2, count)
+
+    return send
+
+
+def as_scanned(count: int) -> Sender:
+    """Never more than a page ahead of the model, which gives the smallest live windows."""
+
+    async def send(session: AsyncSession) -> None:
+        for number in range(1, count + 1):
+            await _push(session, number, number)
+            await _wait_for(session, number - 1)
+
+    return send
+
+
+async def read(client: AsyncClient, send: Sender, **options: Unpack[Options]) -> Reading:
+    started = time.monotonic()
+    session = await client.open(f"doctor-{uuid.uuid4().hex[:16]}", **options)
+    reachable = True
+    try:
+        async with session:
+            await send(session)
+            mode = (await session.finish()).mode
+            pages = [page async for page in session.pages()]
+            seconds = time.monotonic() - started
+            return Reading(pages, await session.markdown(), mode, seconds)
+    except errors.UnavailableError:
+        reachable = False
+        raise
+    finally:
+        if reachable:
+            with suppress(errors.PagestreamError):
+                await session.delete()
