@@ -11,7 +11,8 @@ def machine():
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{os.cpu_count()} cores, {names[0] if names else platform.processor()}"
+    cores = len(os.sched_getaffinity(0)) if info.exists() else os.cpu_count()
+    return f"{cores} core{'s' * (cores > 1)}, {names[0] if names else platform.processor()}"
 
 
 async def timed(work):

@@ -1,0 +1,74 @@
+"""One very long session: the time for a page, KV and memory at its end, against its beginning."""
+
+import asyncio
+import itertools
+
+from tests.bench import rivals
+from tests.bench.rivals import WINDOW
+from tests.bench.rounds import compare, machine
+from tests.bench.tracing import Trace
+from tests.support.pages import printed
+
+FLAGS = {"model": "", "mode": "base", "pages": 2000, "plot": ""}
+# Pages are sent this far ahead of the results, so that uploads weigh on every window alike.
+AHEAD = 3 * WINDOW
+
+
+def by_window(trace):
+    ends = trace.seconds[WINDOW - 1 :: WINDOW]
+
+    def peaks(series):
+        return [max(series[at : at + WINDOW]) for at in range(0, len(series), WINDOW)]
+
+    return {
+        "seconds_a_page": [(b - a) / WINDOW for a, b in itertools.pairwise([0, *ends])],
+        "kv_tokens": peaks(trace.kv),
+        "resident_gib": [size / 2**30 for size in peaks(trace.memory)],
+    }
+
+
+def draw(path, series, title):
+    import matplotlib.pyplot as plt
+
+    figure, plots = plt.subplots(3, sharex=True, figsize=(7.5, 5), layout="constrained")
+    labels = "seconds a page", "KV tokens held", "resident GiB"
+    for axes, label, values in zip(plots, labels, series.values(), strict=True):
+        axes.plot(range(WINDOW, WINDOW * len(values) + 1, WINDOW), values)
+        axes.set(ylabel=label, ylim=(0, 1.3 * max(values)))
+        axes.grid(alpha=0.3)
+    plots[0].set_title(title, size=10)
+    plots[-1].set(xlabel="page")
+    figure.savefig(path, dpi=110)
+
+
+async def run(folder, model, mode, pages, plot):
+    assert pages % (10 * WINDOW) == 0, f"--pages must be a multiple of {10 * WINDOW}"
+    trace = Trace()
+
+    async def scanner():
+        for seed in range(pages):
+            while seed - len(trace.numbers) > AHEAD:
+                await asyncio.sleep(0.05)
+            yield await asyncio.to_thread(printed, seed)
+
+    with rivals.server_for(model, folder) as server:
+        await trace.follow(server, scanner(), window=WINDOW, mode=mode, rotation=0)
+
+    series, tenth = by_window(trace), pages // WINDOW // 10
+    if plot:
+        draw(plot, series, f"{rivals.name_of(model)}, {machine()}, {mode} mode, windows of 10")
+    print(f"The baseline is the first {tenth} windows, and Pagestream's figure the last {tenth}.")
+    figures = {name: compare(name, all_[:tenth], all_[-tenth:]) for name, all_ in series.items()}
+    carried = trace.contexts[WINDOW:].count("carried")
+    return {
+        "model": rivals.name_of(model),
+        "machine": machine(),
+        "mode": mode,
+        "pages": trace.page_count,
+        "once_and_in_order": trace.in_order,
+        "carried_after_first_window": carried,
+        **figures,
+        "passed": trace.in_order
+        and (carried == pages - WINDOW or bool(model))
+        and all(abs(figure["ratio"] - 1) <= 0.1 for figure in figures.values()),
+    }

@@ -1,0 +1,63 @@
+"""The wait from a scanner's last page to the finished document, against the whole-document path."""
+
+import asyncio
+import itertools
+import time
+
+from tests.bench import rivals
+from tests.bench.rounds import alternate, compare, machine, timed
+from tests.support.waiting import collect
+
+# `slower` is the time between two pages, over the time that the engine takes for one.
+FLAGS = rivals.FLAGS | {"pages": 100, "slower": 1.2, "rounds": 3}
+
+
+async def wait_after_scanning(client, images, interval, mode):
+    async with await client.open(mode=mode) as session:
+        reading = asyncio.create_task(collect(session.pages()))
+        started = time.perf_counter()
+        for count, image in enumerate(images):
+            # From when it was due, so that a late upload counts as waiting.
+            due = started + count * interval
+            await asyncio.sleep(due - time.perf_counter())
+            await session.push(image)
+        await session.finish()
+        results = await reading
+        await session.markdown()
+        waited = time.perf_counter() - due
+    rivals.check_carried(results, len(images))
+    return waited
+
+
+async def run(folder, model, mode, document, pages, slower, rounds):
+    stamps = itertools.count()
+
+    async def scans():
+        return await both.draw(rivals.stamped(document, pages, f"scan {next(stamps)}"))
+
+    async def whole():
+        request = await both.sglang()
+        # Its client draws nothing here: a scanner gives both sides the same PNGs.
+        return await timed(request(await scans()))
+
+    async def streamed():
+        return await wait_after_scanning(await both.pagestream(), await scans(), interval, mode)
+
+    async with rivals.Rivals(folder, model, mode, document) as both:
+        client = await both.pagestream()
+        a_page = await timed(collect(client.read(await scans(), mode=mode))) / pages
+        interval = slower * a_page
+        print(f"the engine reads a page in {a_page:.3f} s; one arrives every {interval:.3f} s")
+        waits = await alternate("seconds of waiting", rounds, baseline=whole, pagestream=streamed)
+    figures = compare("seconds of waiting", **waits)
+    return {
+        "model": rivals.name_of(model),
+        "machine": machine(),
+        "mode": mode,
+        "pages": pages,
+        "seconds_a_page_engine": round(a_page, 3),
+        "seconds_a_page_scanner": round(interval, 3),
+        "seconds_of_waiting": figures,
+        "times_shorter": round(1 / figures["ratio"], 1),
+        "passed": figures["ratio"] <= 1 / 30,
+    }

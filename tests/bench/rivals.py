@@ -1,0 +1,111 @@
+"""One model, served by Pagestream and by SGLang's own HTTP server, and documents for both."""
+
+import asyncio
+import contextlib
+import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pymupdf
+
+from pagestream import AsyncClient
+from pagestream_engine.sglang.profiles.base import PAGE_CAP
+from tests.bench.corpus import DOCUMENTS, existing
+from tests.rig import oracle
+from tests.rig.__main__ import PAGE_CAP as RIG_PAGE_CAP
+from tests.support.processes import RIG, ServerProcess
+from tests.support.waiting import collect
+
+# No model is the rig.
+FLAGS = {"model": "", "mode": "base", "document": str(DOCUMENTS / "long-riscv-spec.pdf")}
+WINDOW = 10
+
+
+def name_of(model):
+    return model or "rig (random weights)"
+
+
+def server_for(model, folder, *flags):
+    flags = "--render-workers", min(os.cpu_count(), 8), *flags
+    if model:
+        return ServerProcess(("pagestream_server",), folder, "--model", model, *flags)
+    return ServerProcess(RIG, folder, *flags)
+
+
+def stamped(document, count, stamp):
+    """A PDF of the first pages. With a stamp of its own, none is blank or in any cache."""
+    with pymupdf.open(existing(document)) as pdf:
+        assert len(pdf) >= count, f"{document} has fewer than {count} pages"
+        pdf.select(range(count))
+        for page in pdf:
+            page.insert_text((30, 30), f"{stamp}, sheet {page.number + 1}", fontsize=14)
+        return pdf.tobytes(garbage=1)
+
+
+def as_pngs(pdf):
+    """As Baidu's client draws them."""
+    return [page.get_pixmap(dpi=300).tobytes("png") for page in pymupdf.open(stream=pdf)]
+
+
+def check_carried(results, count):
+    assert [page.number for page in results] == list(range(1, count + 1))
+    assert not [page for page in results if page.status in ("failed", "blank")]
+    contexts = [page.context for page in results[WINDOW:]]
+    # Real weights may loop on a page, after which one window goes without its tail.
+    assert contexts.count("carried") >= 0.75 * len(contexts), contexts
+
+
+class Rivals(contextlib.AsyncExitStack):
+    """Each is started and warmed when it is first asked for. A GPU holds only one at a time."""
+
+    def __init__(self, folder, model, mode, document):
+        super().__init__()
+        self._folder, self._model, self.mode, self.document = folder, model, mode, document
+        self._running = {}
+        self.push_async_callback(self._stop)
+        self._drawing = self.enter_context(ProcessPoolExecutor(mp_context=get_context("spawn")))
+
+    async def _stop(self):
+        while self._running:
+            await self._running.popitem()[1][0].aclose()
+
+    async def _started(self, start):
+        if start not in self._running:
+            if self._model:
+                await self._stop()
+            async with contextlib.AsyncExitStack() as stack:
+                started = await start(stack, stamped(self.document, WINDOW + 2, "warm-up"))
+                self._running[start] = stack.pop_all(), started
+        return self._running[start][1]
+
+    async def _start_pagestream(self, stack, warm_up):
+        # The baseline does not read a page again either.
+        flags = ("--retries", 0) if self._model else ("--kv-slots", oracle.KV_SLOTS)
+        server = stack.enter_context(server_for(self._model, self._folder, *flags))
+        client = await stack.enter_async_context(AsyncClient(server.address))
+        await collect(client.read(warm_up, window=WINDOW, mode=self.mode))
+        return client
+
+    async def _start_sglang(self, stack, warm_up):
+        if self._model:
+            server = stack.enter_context(oracle.on_a_gpu(self._folder, self._model, PAGE_CAP))
+        else:
+            server = stack.enter_context(oracle.oracle(self._folder, RIG_PAGE_CAP))
+
+        async def request(images):
+            text = await asyncio.to_thread(server.request, images, WINDOW, self.mode, 3600)
+            assert text.count("<PAGE>") >= len(images), "SGLang left pages unread"
+
+        await request(await self.draw(warm_up))
+        return request
+
+    async def pagestream(self):
+        """A client of the server."""
+        return await self._started(self._start_pagestream)
+
+    async def sglang(self):
+        """A function that sends PNGs as one whole-document request."""
+        return await self._started(self._start_sglang)
+
+    async def draw(self, pdf):
+        return await asyncio.wrap_future(self._drawing.submit(as_pngs, pdf))

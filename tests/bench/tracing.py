@@ -1,0 +1,47 @@
+"""Follows one long session: when each page came, and what was held for it."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from pagestream import AsyncClient
+from tests.support.waiting import all_free, eventually
+
+
+@dataclass
+class Trace:
+    # For each page, in the order of the results.
+    numbers: list = field(default_factory=list)
+    # None for a blank page.
+    contexts: list = field(default_factory=list)
+    kv: list = field(default_factory=list)
+    seconds: list = field(default_factory=list)
+    # The peak since the page before, over all of the server's processes.
+    memory: list = field(default_factory=list)
+    page_count: int = 0
+
+    @property
+    def in_order(self):
+        return self.numbers == list(range(1, self.page_count + 1))
+
+    async def follow(self, server, sources, **options):
+        peak, started = 0, time.perf_counter()
+
+        async def sample():
+            nonlocal peak
+            while True:
+                peak = max(peak, await asyncio.to_thread(server.resident_bytes))
+                await asyncio.sleep(0.25)
+
+        async with AsyncClient(server.address) as client:
+            sampling = asyncio.create_task(sample())
+            async for page in client.read(sources, "long", **options):
+                self.numbers.append(page.number)
+                self.contexts.append(None if page.status == "blank" else page.context)
+                self.kv.append(page.kv_tokens)
+                self.seconds.append(time.perf_counter() - started)
+                self.memory.append(peak or self.memory[-1])
+                peak = 0
+            sampling.cancel()
+            self.page_count = (await client.session("long").status()).page_count
+            await eventually(lambda: all_free(client))
