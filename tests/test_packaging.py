@@ -69,6 +69,9 @@ def test_the_base_install_is_the_client_alone(install, wheel, tmp_path):
     names = {package["name"].lower() for package in json.loads(listed)}
     assert "grpcio" in names
     assert not names & {"torch", "pymupdf", "pillow", "sglang"}
+    run(
+        programs / "python", "-c", "from pagestream.doctor import known; known.pdf(), known.texts()"
+    )
     for command in (["pagestream", "read", SAMPLE], ["pagestream-server"]):
         done = subprocess.run(
             [programs / command[0], *command[1:]],

@@ -6,7 +6,7 @@ import gc
 import os
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import psutil
@@ -20,6 +20,7 @@ from tests.support.processes import ServerProcess, engine_process
 
 SECONDS = 15
 PAGES = 10
+PERCENTILES = 1, 10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.9
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Flow:
     busy: float
     # The share of the time in which the host of a virtual machine gave its cores to others.
     stolen: float
+    # The delay in milliseconds at each of PERCENTILES.
+    delays: list = field(repr=False)
 
 
 class Tap:
@@ -66,8 +69,8 @@ class Tap:
                 task.cancel()
             await asyncio.wait(tasks)
         ages = [age for arrival in self._arrivals for age in firehose.ages(*arrival)]
-        p50, p99 = (1000 * np.percentile(ages, (50, 99))).tolist()
-        return Flow(len(ages) / seconds, p50, p99, used / seconds, stolen)
+        p50, p99, *delays = (1000 * np.percentile(ages, (50, 99, *PERCENTILES))).round(1).tolist()
+        return Flow(round(len(ages) / seconds), p50, p99, round(used / seconds, 2), stolen, delays)
 
 
 def pin(process, cores):

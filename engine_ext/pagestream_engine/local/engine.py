@@ -126,11 +126,18 @@ class LocalEngine:
             # A document's text goes out in page order, whichever page ends first.
             if before:
                 await before.ended.wait()
-            for outbox in outboxes:
+            for offset, outbox in enumerate(outboxes):
+                # What a page wrote while it waited goes as one delta, which no reader will drop.
+                text = ""
                 while isinstance(outcome := await outbox.get(), Delta):
-                    yield outcome
+                    text += outcome.text
+                    if outbox.empty():
+                        yield Delta(offset, text)
+                        text = ""
                 if isinstance(outcome, Exception):
                     raise outcome
+                if text:
+                    yield Delta(offset, text)
                 yield outcome
         finally:
             for reading in readings:
