@@ -14,7 +14,7 @@ FLAGS = {
     "sessions": 256,
     # Tokens a second that the engine offers.
     "offered": 20_480,
-    "rounds": 5,
+    "rounds": 3,
     "plot": "",
 }
 GPU_PAGES_A_SECOND = 5

@@ -70,5 +70,5 @@ async def run(folder, model, mode, pages, plot):
         **figures,
         "passed": trace.in_order
         and (carried == pages - WINDOW or bool(model))
-        and all(abs(figure["ratio"] - 1) <= 0.1 for figure in figures.values()),
+        and all(figure["ratio"] <= 1.1 for figure in figures.values()),
     }

@@ -7,7 +7,8 @@ from tests.bench import rivals
 from tests.bench.rounds import alternate, compare, machine, timed
 from tests.support.waiting import collect
 
-FLAGS = rivals.FLAGS | {"pages": 100, "documents": "1,8", "rounds": 3}
+# `rounds` has a number for each number of `documents`.
+FLAGS = rivals.FLAGS | {"pages": 100, "documents": "1,8", "rounds": "3,3"}
 
 
 async def pages_a_second(both, pages, count, rounds):
@@ -37,8 +38,8 @@ async def pages_a_second(both, pages, count, rounds):
 async def run(folder, model, mode, document, pages, documents, rounds):
     async with rivals.Rivals(folder, model, mode, document) as both:
         figures = {
-            count: await pages_a_second(both, pages, int(count), rounds)
-            for count in documents.split(",")
+            count: await pages_a_second(both, pages, int(count), int(times))
+            for count, times in zip(documents.split(","), rounds.split(","), strict=True)
         }
     return {
         "model": rivals.name_of(model),
