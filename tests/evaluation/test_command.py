@@ -108,7 +108,7 @@ async def test_mistakes_are_refused_before_anything_is_read(app, evaluate):
 
 
 def test_without_the_libraries_the_extra_is_named():
-    hidden = "import sys; sys.modules.update(docling_metrics_table=None, lxml=None, lxml=None)"
+    hidden = "import sys; sys.modules.update(docling_metrics_table=None, lxml=None)"
     script = f"{hidden}; from pagestream.cli.main import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", script, "eval", "note.png"], capture_output=True, text=True

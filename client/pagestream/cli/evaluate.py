@@ -3,7 +3,7 @@
 import importlib.util
 import json
 import uuid
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from pagestream.cli.running import FAILED, Run, advice, command
 from pagestream.cli.screen import printable, say
 from pagestream.evaluation.benchmark_markdown import for_scorers
 from pagestream.evaluation.cases import Case, find_cases, read_text
+from pagestream.throwaway import throwaway
 
 _LIBRARIES = ("docling_metrics_table", "lxml", "markdown_it")
 
@@ -49,21 +50,11 @@ class _Reader:
             return b"".join([part async for part in parts if isinstance(part, bytes)]).decode()
 
     async def _read(self, client: AsyncClient, case: Case) -> _Reading:
-        session = await client.open(f"eval-{uuid.uuid4().hex[:16]}", **self.options)
-        reachable = True
-        try:
-            async with session:
-                await replace(self.batch, files=case.files, receipts=[]).push_and_finish(session)
-                flagged = {page.number: page.flagged async for page in session.pages()}
-                markdown = for_scorers(await self._markdown(session))
-            return _Reading(markdown, len(flagged), sum(flagged.values()))
-        except errors.UnavailableError:
-            reachable = False
-            raise
-        finally:
-            if reachable:
-                with suppress(errors.PagestreamError):
-                    await session.delete()
+        async with throwaway(client, "eval", **self.options) as session:
+            await replace(self.batch, files=case.files, receipts=[]).push_and_finish(session)
+            flagged = {page.number: page.flagged async for page in session.pages()}
+            markdown = for_scorers(await self._markdown(session))
+        return _Reading(markdown, len(flagged), sum(flagged.values()))
 
     async def read(self, client: AsyncClient, cases: list[Case], jobs: int) -> None:
         waiting = enumerate(cases, 1)

@@ -2,16 +2,14 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
-from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession, Options
 from pagestream.doctor import known
 from pagestream.results import Page
+from pagestream.throwaway import throwaway
 
 Sender = Callable[[AsyncSession], Awaitable[None]]
 
@@ -67,19 +65,9 @@ def as_scanned(count: int) -> Sender:
 
 async def read(client: AsyncClient, send: Sender, **options: Unpack[Options]) -> Reading:
     started = time.monotonic()
-    session = await client.open(f"doctor-{uuid.uuid4().hex[:16]}", **options)
-    reachable = True
-    try:
-        async with session:
-            await send(session)
-            mode = (await session.finish()).mode
-            pages = [page async for page in session.pages()]
-            seconds = time.monotonic() - started
-            return Reading(pages, await session.markdown(), mode, seconds)
-    except errors.UnavailableError:
-        reachable = False
-        raise
-    finally:
-        if reachable:
-            with suppress(errors.PagestreamError):
-                await session.delete()
+    async with throwaway(client, "doctor", **options) as session:
+        await send(session)
+        mode = (await session.finish()).mode
+        pages = [page async for page in session.pages()]
+        seconds = time.monotonic() - started
+        return Reading(pages, await session.markdown(), mode, seconds)
