@@ -1,5 +1,6 @@
-"""Fails if gRPC wakes its loop in another way, which would undo the cure without a sign."""
+"""Fails if gRPC wakes its loop in another way, which would undo the cures without a sign."""
 
+import os
 import subprocess
 import sys
 
@@ -36,8 +37,31 @@ with asyncio.Runner(loop_factory=Watched) as runner:
     runner.run(main())
 """
 
+POLICIES = """
+import asyncio, os, threading
+from pagestream_server.api.health import Health
+from pagestream_server.api.listener import Listener
+
+async def main():
+    listener = Listener("127.0.0.1:0", Health())
+    await listener.start()
+    (poller,) = (thread for thread in threading.enumerate() if "poll" in thread.name)
+    print(os.sched_getscheduler(0), os.sched_getscheduler(poller.native_id))
+    await listener.stop(0)
+
+asyncio.run(main())
+"""
+
+
+def printed_by(script):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return [int(word) for word in done.stdout.split()]
+
 
 def test_a_turn_of_the_loop_takes_all_of_grpcs_wake_ups():
-    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, timeout=60)
-    assert done.returncode == 0, done.stderr
-    assert int(done.stdout) < 10
+    assert printed_by(SCRIPT)[0] < 10
+
+
+def test_grpcs_polling_thread_gives_way_and_the_loop_does_not():
+    assert printed_by(POLICIES) == [os.SCHED_OTHER, os.SCHED_BATCH]

@@ -1,13 +1,17 @@
-"""uvloop, with a cure for gRPC's wake-up socket.
+"""uvloop, with two cures for the way that gRPC's polling thread wakes it.
 
-gRPC's polling thread writes a byte to it for each completed operation, and the loop reads one byte
-a turn. With hundreds of streams the socket fills, the thread blocks, and every stream stands still
+The thread writes a byte to a socket for each completed operation, and the loop reads one byte a
+turn. With hundreds of streams the socket fills, the thread blocks, and every stream stands still
 until the loop has turned hundreds of times.
+
+The thread also wakes for each write. If they share a core, Linux then takes it from the loop.
 """
 
+import os
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import uvloop
@@ -19,6 +23,18 @@ def _once_for_each_byte(wakeups: socket.socket, callback: Callable[..., Any], *a
     with suppress(BlockingIOError):
         for _ in wakeups.recv(_MORE_THAN_IT_HOLDS, socket.MSG_PEEK | socket.MSG_DONTWAIT):
             callback(*args)
+
+
+@contextmanager
+def patient_threads() -> Iterator[None]:
+    """Threads that start within this do not push others off a core when they wake."""
+    with ExitStack() as stack:
+        # A sandbox may refuse, which costs only speed.
+        with suppress(OSError):
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 class EventLoop(uvloop.Loop):

@@ -9,6 +9,7 @@ from grpc_health.v1.health import SERVICE_NAME as HEALTH
 from grpc_reflection.v1alpha import reflection
 
 from pagestream.v1 import service_pb2_grpc
+from pagestream_server.api.event_loop import patient_threads
 from pagestream_server.api.health import SERVICE, Health
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.api.tls import Tls
@@ -48,7 +49,8 @@ class Listener:
     def __init__(
         self, address: str, health: Health, servicer: Servicer | None = None, tls: Tls | None = None
     ) -> None:
-        self._server = grpc.aio.server(options=_OPTIONS)
+        with patient_threads():
+            self._server = grpc.aio.server(options=_OPTIONS)
         health_pb2_grpc.add_HealthServicer_to_server(health.servicer, self._server)
         services = [HEALTH, reflection.SERVICE_NAME]
         if servicer:
