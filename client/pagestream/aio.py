@@ -89,10 +89,13 @@ class AsyncSession:
         response = await self._connection.call(self._connection.stub.ExcludePages, request, self.id)
         return results.to_session(response.session)
 
-    async def retry(self, numbers: Pages | None = None) -> list[int]:
-        """Have these pages, or else the flagged ones, read again. Returns their numbers at once."""
+    async def retry(self, numbers: Pages | None = None, *, engine: str | None = None) -> list[int]:
+        """Have these pages, or else the flagged ones, read again. Returns their numbers at once.
+
+        With `engine`, that one reads them, on whichever server has it.
+        """
         pages = None if numbers is None else ranges.to_messages(ranges.from_argument(numbers))
-        request = pb.RetryPagesRequest(session_id=self.id, pages=pages)
+        request = pb.RetryPagesRequest(session_id=self.id, pages=pages, engine=engine or "")
         response = await self._connection.call(self._connection.stub.RetryPages, request, self.id)
         return [number for run in ranges.from_messages(response.pages) for number in run]
 

@@ -42,6 +42,10 @@ class Options(TypedDict, total=False):
     rotation: int | None
     # For the pipeline engine: Tesseract's codes, as in "eng,deu". By default, English.
     language: str | None
+    # One of the server's engines, instead of its default.
+    engine: str | None
+    # Have a second reader check a model's text on every page, or on none.
+    verify: bool | None
 
 
 class InputOptions(TypedDict, total=False):

@@ -46,7 +46,7 @@ class Word:
     text: str
     offset: int
     confidence: float
-    # Only the pipeline engine and a text layer give one.
+    # Only the pipeline engine, a text layer and the second reader give one.
     box: Box | None = None
 
 
@@ -118,6 +118,9 @@ class Page:
     engine: str = ""
     skew: float = 0
     to_original: tuple[float, ...] = ()
+    cached: bool = False
+    # How much of a model's text was compared with a second reading.
+    check: Literal["none", "sample", "full", "unknown"] = "none"
     # Only from `results(words=True)`.
     lines: list[Line] = field(default_factory=list)
 
@@ -186,6 +189,10 @@ class SessionInfo:
     drop_inputs: bool = False
     text_layer: Literal["off", "auto"] = "off"
     language: str = ""
+    # Empty for the server's default.
+    engine: str = ""
+    # Why its pages wait, if the engine cannot read now.
+    waiting: str = ""
     # The rest come from `status` and `sessions` alone, with up to 1,000 and 10 entries in a list.
     inputs: list[InputInfo] = field(default_factory=list)
     flagged: list[range] = field(default_factory=list)
@@ -224,6 +231,7 @@ class ServerInfo:
     max_pages: int = 0
     max_render_seconds: float = 0
     languages: list[str] = field(default_factory=list)
+    engines: list[str] = field(default_factory=list)
 
 
 def _build(kind: type[T], message: Any, **given: Any) -> T:
@@ -255,6 +263,7 @@ def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
         status=_word(document_pb2.PageStatus, page.status),
         context=_word(document_pb2.PageContext, page.context),
         source=_word(document_pb2.PageSource, page.source),
+        check=_word(document_pb2.PageCheck, page.check) if page.check else "none",
         blocks=[_block(block) for block in page.blocks],
         input=_build(PageInput, page.input, labels=dict(page.input.labels)),
         event_id=event_id,
@@ -295,6 +304,7 @@ def to_session(session: session_pb2.Session) -> SessionInfo:
         drop_inputs=session.options.drop_inputs,
         text_layer="auto" if session.options.text_layer else "off",
         language=session.options.language,
+        engine=session.options.engine,
         inputs=[InputInfo(name=i.name, sha256=i.sha256.hex()) for i in session.details.inputs],
         flagged=ranges.from_messages(session.details.flagged),
         blank=ranges.from_messages(session.details.blank),
@@ -311,6 +321,7 @@ def to_server(info: service_pb2.GetServerInfoResponse) -> ServerInfo:
         info,
         modes=list(info.modes),
         languages=list(info.languages),
+        engines=list(info.engines),
         max_render_seconds=info.limits.max_render_time.ToMilliseconds() / 1000,
         usage=_build(EngineUsage, info.usage) if info.HasField("usage") else None,
         **{name: getattr(info.limits, name) for name in limits},

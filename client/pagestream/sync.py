@@ -92,9 +92,9 @@ class Session:
         """Leave pages out of the document, or with `undo` bring them back."""
         return _run(self._async.exclude(numbers, undo=undo))
 
-    def retry(self, numbers: Pages | None = None) -> list[int]:
+    def retry(self, numbers: Pages | None = None, *, engine: str | None = None) -> list[int]:
         """Have these pages, or else the flagged ones, read again. Returns their numbers at once."""
-        return _run(self._async.retry(numbers))
+        return _run(self._async.retry(numbers, engine=engine))
 
     def skip(self, name: str = "", detail: str = "", *, sequence: int | None = None) -> Receipt:
         """Record a failed page in place of a sheet that cannot be sent."""

@@ -58,6 +58,8 @@ def _engine(settings: EngineSettings) -> tuple[EngineName | None, str]:
         raise EngineError("the pipeline engine takes no --model; give it --recognizer-model")
     if for_pipeline and settings.name not in (None, "pipeline"):
         raise EngineError(f"the {settings.name} engine has no --recognizer; use --engine pipeline")
+    if settings.name == "remote" and not (settings.remote_url and settings.model):
+        raise EngineError("the remote engine needs --remote-url URL and --model NAME")
     if settings.model:
         return settings.name, "chosen with --model"
     if settings.name:
@@ -89,6 +91,8 @@ def choose(settings: EngineSettings) -> Choice:
     name, why = _engine(settings)
     if name == "pipeline":
         return _choose_pipeline(settings, why)
+    if name == "remote":
+        return Choice(name, settings.model or "", "a model server", why)
     if not _is_installed("torch", "transformers"):
         raise EngineError(
             f"{settings.model or f'the {name} engine'} needs torch; install Pagestream with its "
@@ -169,6 +173,10 @@ def load(choice: Choice, settings: EngineSettings) -> LoadedEngine:
         from pagestream_engine.pipeline.engine import PipelineEngine
 
         return PipelineEngine(choice.recognizer, settings)
+    if choice.engine == "remote":
+        from pagestream_engine.remote.engine import RemoteEngine
+
+        return RemoteEngine(settings)
     if choice.engine == "sglang":
         from pagestream_engine.sglang import launch
 

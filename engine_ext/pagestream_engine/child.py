@@ -22,6 +22,7 @@ from pagestream_engine.protocol import (
     EngineInfo,
     EngineSettings,
     Listener,
+    TryLaterError,
     Usage,
     Window,
     WindowEnd,
@@ -84,13 +85,14 @@ class ChildEngine:
         except BaseException:
             engine.kill("it did not start")
             raise
-        engine.info = message.info
         return engine
 
     def _receive(self, message: wire.ToServer) -> None:
         if isinstance(message, wire.Chosen):
             log.info("%s", message.line)
             return
+        if isinstance(message, wire.Started):
+            self.info = message.info
         request = "" if isinstance(message, wire.Started) else message.id
         if not (inbox := self._inboxes.get(request)):
             return
@@ -174,6 +176,8 @@ class ChildEngine:
                 self._windows -= 1
                 self._listeners.pop(window.id, None)
             assert isinstance(message, wire.Failed)
+            if message.retry_seconds is not None:
+                raise TryLaterError(message.message, message.retry_seconds)
             raise EngineError(message.message)
 
     async def usage(self) -> Usage:

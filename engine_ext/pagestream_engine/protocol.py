@@ -11,13 +11,22 @@ from msgspec import Struct
 
 from pagestream_engine.footprint import Footprint
 
-Grammar = Literal["unlimited-ocr-2", "unlimited-ocr", "doctags"]
-EngineName = Literal["sglang", "pipeline", "local"]
+Grammar = Literal["unlimited-ocr-2", "unlimited-ocr", "doctags", "regions", "markdown"]
+EngineName = Literal["sglang", "pipeline", "local", "remote"]
+ProfileName = Literal["unlimited-ocr-2", "unlimited-ocr", "granite-docling", "regions", "markdown"]
 RecognizerName = Literal["tesseract", "ppocr"]
 
 
 class EngineError(Exception):
     """Tells the operator that the engine could not start, or could not read a window."""
+
+
+class TryLaterError(EngineError):
+    """Says that a window is to be sent again, no sooner than in `seconds`. No page is to blame."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class EngineInfo(Struct, frozen=True, kw_only=True):
@@ -26,6 +35,8 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     name: str
     model: str
     device: str
+    # Changes whenever the weights do. While it is empty, no result is used again.
+    revision: str = ""
     # None for an engine that gives words with their boxes, and no markup.
     grammar: Grammar | None
     # The most prompt tokens that a page takes in each mode. The first mode is the default.
@@ -42,7 +53,8 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     needs_previous: bool = False
     # The most KV slots that a window's text holds, for a model that frees them as it writes.
     text_slots: int | None = None
-    # How many windows, and how many KV slots over all of them, fit at once.
+    # How many windows, and how many KV slots over all of them, fit at once. An engine whose KV is
+    # elsewhere has no slots.
     max_running: int
     kv_slots: int
     # Given by an engine whose windows share one KV pool, and may be admitted by what they are
@@ -59,6 +71,11 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     def gives_words(self) -> bool:
         """Whether the engine gives words with their boxes instead of markup."""
         return self.grammar is None
+
+    @property
+    def counts_markers(self) -> bool:
+        """Whether a window is one text, so that a skipped page shifts all that follow."""
+        return self.grammar in ("unlimited-ocr-2", "unlimited-ocr")
 
     def lacks(self, languages: str) -> str:
         """Explain why the engine cannot read these languages (joined by `+`). Empty if it can."""
@@ -115,6 +132,12 @@ class Window(Struct, frozen=True, kw_only=True):
     # A higher one goes first. It is 0 for a long document, 1 for an urgent session, and 2 if that
     # is also all that its tenant has in the engine.
     priority: int = 0
+    # How often the engine has said to try it later.
+    deferred: int = 0
+    # For the `regions` grammar: what to read of its one page, in order.
+    regions: "list[Region]" = []
+    # For an engine that gives words: read only a few lines, enough to tell the page from others.
+    sample: bool = False
 
 
 class Rect(NamedTuple):
@@ -155,6 +178,14 @@ class Rect(NamedTuple):
         return cls(min(left), min(top), max(right), max(bottom))
 
 
+class Region(Struct, frozen=True):
+    """Holds a block's label and heading level, and its box from 0 to 1."""
+
+    label: str
+    box: Rect
+    level: int = 0
+
+
 # Turns a number into a superscript.
 RAISED = str.maketrans(
     "0123456789+-\u2212()",
@@ -184,6 +215,8 @@ class Recognition(Struct, frozen=True):
     pictures: list[Rect] = []
     # Lines of print, and marks of a letter's size, of which the recogniser made little or nothing.
     unread: list[Rect] = []
+    # Rows of marks that it took for dirt. Handwriting may be among them.
+    dismissed: list[Rect] = []
 
 
 class Delta(Struct, frozen=True, tag=True):
@@ -211,6 +244,8 @@ class PageText(Struct, frozen=True, tag=True):
     recognition: Recognition | None = None
     # How many tokens the model wrote for it, from an engine that has a `footprint`.
     tokens: int = 0
+    # Why there is no text, if this page alone has failed.
+    error: str = ""
 
 
 class WindowEnd(Struct, frozen=True, tag=True):
@@ -242,10 +277,15 @@ class Usage(Struct, frozen=True, kw_only=True):
 class Engine(Protocol):
     """Reads windows of pages for the server, and reports how much of its capacity is free."""
 
-    info: EngineInfo
+    @property
+    def info(self) -> EngineInfo:
+        """What the engine can do."""
 
     def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
-        """Read a window. Closing the generator stops it and frees all that it holds."""
+        """Read a window. Closing the generator stops it and frees all that it holds.
+
+        It may raise `TryLaterError`, but only before its first `PageText`.
+        """
 
     async def usage(self) -> Usage:
         """Count the free and total KV slots and request rows.
@@ -273,3 +313,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     max_running: int | None = None
     kv_slots: int | None = None
     prefill_chunk: int | None = None
+    # The key is in PAGESTREAM_REMOTE_KEY, since these settings are in the process's arguments.
+    remote_url: str | None = None
+    remote_timeout: float = 300
+    profile: ProfileName | None = None

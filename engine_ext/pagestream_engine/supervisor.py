@@ -27,8 +27,6 @@ PING_SECONDS = 1.0
 class Supervisor:
     """Provides an `Engine` that outlives its processes. Windows in flight at a death fail."""
 
-    info: EngineInfo
-
     def __init__(
         self, settings: EngineSettings, timeout: float, command: Sequence[str] = WORKER
     ) -> None:
@@ -40,9 +38,14 @@ class Supervisor:
     async def start(self) -> None:
         """Start an engine process and wait until it is ready. Raises `EngineError` if it fails."""
         self._child = await ChildEngine.start(self._settings, self._command)
-        self.info = self._child.info
         self._replaced.set()
         self._replaced = asyncio.Event()
+
+    @property
+    def info(self) -> EngineInfo:
+        """What the engine can do, once it has started."""
+        assert self._child is not None
+        return self._child.info
 
     @property
     def alive(self) -> bool:
@@ -88,6 +91,7 @@ class Supervisor:
             await self._child.reap()
             self._fruitless_deaths += 1
             if self._fruitless_deaths >= MAX_FRUITLESS_DEATHS:
+                self._fruitless_deaths = 0
                 raise EngineError(
                     f"{cause}, {MAX_FRUITLESS_DEATHS} times without reading a page; "
                     "see its output above, and check the device and its memory"

@@ -38,7 +38,7 @@ class Chosen(Struct, tag=True):
 
 
 class Started(Struct, tag=True):
-    """Tells the server that the engine has loaded and warmed up."""
+    """Tells the server that the engine has loaded and warmed up, or that its info has changed."""
 
     info: EngineInfo
 
@@ -62,6 +62,8 @@ class Failed(Struct, tag=True):
 
     id: str
     message: str
+    # Given for a `TryLaterError`.
+    retry_seconds: float | None = None
 
 
 ToEngine = Read | Stop | AskUsage

@@ -17,7 +17,13 @@ import uvloop
 from msgspec import json, msgpack
 
 from pagestream_engine import catalog, tracebacks, wire
-from pagestream_engine.protocol import EngineError, EngineSettings, LoadedEngine, Window
+from pagestream_engine.protocol import (
+    EngineError,
+    EngineSettings,
+    LoadedEngine,
+    TryLaterError,
+    Window,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +46,14 @@ def detach() -> None:
 async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
     """Warm the engine up, then answer the server's requests until the socket closes."""
     tasks: dict[str, asyncio.Task[None]] = {}
+    described = engine.info
 
     async def read(window: Window) -> None:
+        nonlocal described
         async with aclosing(engine.read(window)) as events:
             async for event in events:
+                if engine.info is not described:
+                    link.send(wire.Started(described := engine.info))
                 link.send(wire.Reply(window.id, event))
 
     async def report(request: str) -> None:
@@ -57,7 +67,8 @@ async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
                 if not isinstance(error, EngineError):
                     log.error("the engine failed", exc_info=error)
                     message = f"the engine raised {tracebacks.summary(error)}"
-                link.send(wire.Failed(request, message))
+                later = error.seconds if isinstance(error, TryLaterError) else None
+                link.send(wire.Failed(request, message, later))
 
         tasks[request] = asyncio.create_task(work)
         tasks[request].add_done_callback(done)
@@ -83,7 +94,7 @@ async def serve(engine: LoadedEngine, sock: socket.socket) -> None:
         gc.collect()
         gc.freeze()
         gc.enable()
-        link.send(wire.Started(engine.info))
+        link.send(wire.Started(described := engine.info))
     await link.closed.wait()
 
 

@@ -12,15 +12,20 @@ import msgspec
 from click import FloatRange, IntRange
 
 from pagestream_engine.child import WORKER
-from pagestream_engine.protocol import EngineError, EngineName, EngineSettings, RecognizerName
-from pagestream_server import logs
+from pagestream_engine.protocol import (
+    EngineError,
+    EngineName,
+    EngineSettings,
+    ProfileName,
+    RecognizerName,
+)
+from pagestream_server import engine_flags, logs
 from pagestream_server.api.event_loop import EventLoop
 from pagestream_server.errors import StartupError
 from pagestream_server.lifetime import run
 from pagestream_server.settings import Settings
 
-_ENGINE_FLAGS = [name for name in EngineSettings.__struct_fields__ if name != "name"]
-_DEFAULTS = vars(Settings()) | msgspec.structs.asdict(EngineSettings()) | {"engine": None}
+_DEFAULTS = vars(Settings()) | msgspec.structs.asdict(EngineSettings())
 # A client's own server inherits its user's variables, but has a private socket and no other port.
 _NOT_FOR_A_CHILD = (
     *("tokens_file", "server_cert", "server_key", "client_ca"),
@@ -58,12 +63,21 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 )
 @flag("--database", str, "A postgresql:// URL, for a store that servers share.")
 @flag("--blobs", str, "An s3:// URL or a folder, for a store that servers share.")
-@flag(
+@click.option(
     "--engine",
-    click.Choice(get_args(EngineName)),
+    type=click.Choice(get_args(EngineName)),
+    multiple=True,
+    show_envvar=True,
+    help="Repeat it for several: the first is the default, and the others start on first use. "
     "By default the one that runs --model, or sglang with a GPU, or else pipeline.",
 )
-@flag("--model", str, "For sglang or local: a Hugging Face name or a folder.")
+@flag("--model", str, "A Hugging Face name or a folder. For remote, its name on that server.")
+@flag("--remote-url", str, "An OpenAI-compatible server. Its key goes in PAGESTREAM_REMOTE_KEY.")
+@flag("--remote-model", str, "The remote engine's model, if --model is for another engine.")
+@flag("--remote-timeout", FloatRange(1), "Seconds of its silence before a request is sent again.")
+@flag("--profile", click.Choice(get_args(ProfileName)), "By default, from the remote model's name.")
+@flag("--second-reader/--no-second-reader", bool, "Check a model's text with the pipeline.", True)
+@flag("--cache/--no-cache", bool, "Give a page that a tenant has had read its stored text.", True)
 @flag(
     "--recognizer",
     click.Choice(get_args(RecognizerName)),
@@ -114,10 +128,10 @@ def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
         raise click.UsageError("--client-ca needs --server-cert and --server-key")
     as_json = flags.pop("log_format") == "json"
     logs.configure(as_json, quiet=child)
-    engine = EngineSettings(name=flags.pop("engine"), **{n: flags.pop(n) for n in _ENGINE_FLAGS})
+    engines = engine_flags.take(flags, offer_all=child)
     try:
         with asyncio.Runner(loop_factory=EventLoop) as runner:
-            runner.run(run(Settings(engine=engine, **flags), worker or WORKER, child))
+            runner.run(run(Settings(**engines, **flags), worker or WORKER, child))
     except (StartupError, EngineError) as error:
         if as_json:
             logging.getLogger(__name__).critical("%s", error)

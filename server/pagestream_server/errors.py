@@ -81,6 +81,18 @@ class ModelMismatchError(ApiError):
     code, reason = StatusCode.FAILED_PRECONDITION, "MODEL_MISMATCH"
 
 
+class EngineStartingError(ApiError):
+    """Says that an engine is loading for its first use, so the client should ask again."""
+
+    code, reason = StatusCode.UNAVAILABLE, "ENGINE_STARTING"
+
+
+class EngineFailedError(ApiError):
+    """Says that an engine which starts on its first use could not start."""
+
+    code, reason = StatusCode.FAILED_PRECONDITION, "ENGINE_FAILED"
+
+
 class InputsDroppedError(ApiError):
     """Says that the request needs files that the session asked to have deleted."""
 

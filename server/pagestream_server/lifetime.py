@@ -1,4 +1,4 @@
-"""Runs the server until a signal stops it, or its engine cannot be restarted."""
+"""Runs the server until a signal stops it, or its default engine cannot be restarted."""
 
 import asyncio
 import gc
@@ -6,6 +6,7 @@ import logging
 import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from pagestream_engine.cores import cores
 from pagestream_engine.supervisor import Supervisor
@@ -44,19 +45,25 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
     loop.add_signal_handler(signal.SIGINT, stop, False)
     if stop_with_stdin:
         loop.add_reader(0, stdin_closed)
-    engine = Supervisor(settings.engine, settings.engine_timeout, worker)
+    supervised = partial(Supervisor, timeout=settings.engine_timeout, command=worker)
+    engine, second_reader = supervised(settings.engine), supervised(settings.recognizer)
+    others = {str(other.name): supervised(other) for other in settings.other_engines}
     with suppress(asyncio.CancelledError), ExitStack() as stack:
         count = settings.render_workers or min(cores(), _MOST_RENDER_WORKERS)
         renderers = [
             stack.enter_context(closing(RenderProcess()))
             for _ in range(count + settings.render_lanes)
         ]
-        async with serving(settings, engine, renderers) as server:
+        async with serving(settings, engine, renderers, others, second_reader) as server:
             # A full collection stops every stream. So it is rare, and skips what was imported.
             gc.freeze()
             gc.set_threshold(*gc.get_threshold()[:2], 100)
             log.info("listening on %s", server.listener.address)
-            supervising = asyncio.create_task(engine.supervise(server.report_engine))
+            supervising = asyncio.ensure_future(
+                loop.create_future()
+                if settings.lazy_default
+                else engine.supervise(server.report_engine)
+            )
             asked = asyncio.create_task(asked_to_drain.wait())
             try:
                 await asyncio.wait([supervising, asked], return_when=asyncio.FIRST_COMPLETED)

@@ -10,6 +10,7 @@ from pagestream_engine.protocol import Engine, EngineError
 from pagestream_server.api.health import Health
 from pagestream_server.errors import StoreError
 from pagestream_server.metrics import Metrics
+from pagestream_server.scheduler.backends import Backends
 from pagestream_server.store.blobs import Blobs
 from pagestream_server.store.database import Database
 
@@ -44,9 +45,10 @@ class StoreMonitor:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
 
-    async def poll_database(self, database: Database, engine: Engine) -> None:
-        """Count the work that waits for this engine."""
-        asking = database.read(lambda tx: tx.census(engine.info))
+    async def poll_database(self, database: Database, backends: Backends) -> None:
+        """Count the work that waits for this server's engines."""
+        roster = backends.roster
+        asking = database.read(lambda tx: tx.census(roster))
         if (census := await self._answer("database", asking)) is None:
             self._metrics.census.clear()
         else:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,12 +25,15 @@ from pagestream_server.ingest.pool import Ingest, RenderProcess
 from pagestream_server.metrics import Metrics
 from pagestream_server.monitor import EngineMonitor, StoreMonitor
 from pagestream_server.scheduler.backend import Backend, RestartingEngine
+from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.dispatcher import Dispatcher
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.leases import LeaseManager
 from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.runners.page_runner import PageRunner
+from pagestream_server.scheduler.runners.runner import Runner
 from pagestream_server.scheduler.runners.window_runner import WindowRunner
+from pagestream_server.scheduler.second_reader import SecondReader
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.sessions.retention import Retention, postpone_overdue
 from pagestream_server.settings import MIB, Settings
@@ -66,16 +69,24 @@ class Server:
     database: Database
     blobs: Blobs
     ingest: Ingest
-    backend: Backend
+    backends: Backends
     leases: LeaseManager
     dispatcher: Dispatcher
     retention: Retention
     notifier: Notifier
 
+    @property
+    def backend(self) -> Backend:
+        """The default engine's, on a server that starts that at once."""
+        backend = self.backends.peek()
+        assert backend is not None
+        return backend
+
     async def report_engine(self, alive: bool) -> None:
         """Follow the engine's deaths and restarts in the probes and the metrics."""
         if not alive:
             self.metrics.engine_deaths.inc()
+        self.backend.report_outage("" if alive else "the engine is restarting")
         await self.health.set_warm(alive)
 
     async def drain(self, seconds: float) -> None:
@@ -142,7 +153,7 @@ def _credentials(settings: Settings, metrics: Metrics) -> tuple[Access, Tls | No
 
 
 def _chores(server: Server, settings: Settings) -> list[Chore]:
-    engine, dispatcher, metrics = server.backend.engine, server.dispatcher, server.metrics
+    dispatcher, metrics = server.dispatcher, server.metrics
     chores: list[Chore] = [
         (_POLL_SECONDS, partial(server.notifier.poll, server.database)),
         (_ADOPT_SECONDS, dispatcher.adopt),
@@ -150,24 +161,34 @@ def _chores(server: Server, settings: Settings) -> list[Chore]:
         (_SWEEP_SECONDS, server.retention.sweep),
         (_SWEEP_SECONDS, server.database.keep_reserve),
     ]
+    if server.database.is_shared:
+        chores.append((settings.lease / 3, partial(server.leases.advertise, server.backends.names)))
     if settings.health_listen or settings.metrics_listen:
+        engine = server.backend.engine
         monitor = EngineMonitor(engine, server.health, metrics, settings.engine_timeout)
         chores.append((_MONITOR_SECONDS, monitor.poll))
     if settings.metrics_listen:
         metrics.active_sessions.set_function(lambda: dispatcher.active)
         store = StoreMonitor(metrics)
-        chores.append((_MONITOR_SECONDS, partial(store.poll_database, server.database, engine)))
+        chores.append(
+            (_MONITOR_SECONDS, partial(store.poll_database, server.database, server.backends))
+        )
         chores.append((_MONITOR_SECONDS, partial(store.poll_blobs, server.blobs)))
     return chores
 
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, engine: RestartingEngine, renderers: Sequence[RenderProcess]
+    settings: Settings,
+    engine: RestartingEngine,
+    renderers: Sequence[RenderProcess],
+    others: Mapping[str, RestartingEngine],
+    second_reader: RestartingEngine | None,
 ) -> AsyncIterator[Server]:
     """Serve until the block ends. All that can fail quickly does so before the engine starts.
 
-    The caller closes the `renderers`.
+    The caller closes the `renderers`. The `others` start on their first use, and so does the
+    `second_reader`, which is needed only if none of the engines is the pipeline.
     """
     health, metrics, notifier = Health(), Metrics(), Notifier()
     access, tls = _credentials(settings, metrics)
@@ -187,7 +208,8 @@ async def serving(
         stack.push_async_callback(engine.close)
         starting = asyncio.create_task(ingest.start())
         stack.callback(starting.cancel)
-        await engine.start()
+        if not settings.lazy_default:
+            await engine.start()
         await starting
         try:
             await postpone_overdue(database)
@@ -202,22 +224,36 @@ async def serving(
         new_files = partial(InputFiles, blobs, vault, data.scratch)
         readers = Readers(database, notifier, ingest, new_files)
 
-        def new_buffer(lease: Lease) -> PageBuffer:
-            return PageBuffer(ingest, new_files(), engine.info, lease)
+        new_backend = partial(
+            Backend, tails=tails, retries=settings.retries, memory=shared - cached
+        )
+        name = settings.lazy_default or engine.info.name
+        engines = {name: engine} | {other: e for other, e in others.items() if other != name}
+        hidden = {"pipeline": second_reader} if second_reader and "pipeline" not in engines else {}
+        backends = Backends(engines | hidden, hidden, new_backend, metrics)
+        if not settings.lazy_default:
+            backends.take_started(name)
+        stack.push_async_callback(backends.close)
+        second = SecondReader(backends, settings.second_reader)
 
-        backend = Backend(engine, tails, settings.retries, shared - cached)
+        def new_buffer(backend: Backend, lease: Lease) -> PageBuffer:
+            return PageBuffer(ingest, new_files(), second, settings.cache, backend, lease)
+
+        def new_runner(backend: Backend, lease: Lease, draining: asyncio.Event) -> Runner:
+            by_page = lease.session.guest or lease.options.is_by_page(backend.info)
+            runner = PageRunner if by_page else WindowRunner
+            return runner(backend, new_buffer, metrics, lease, draining)
+
         leases = LeaseManager(database, notifier, metrics, data.owner, settings.lease)
-        runner = PageRunner if engine.info.gives_words else WindowRunner
-        new_runner = partial(runner, backend, new_buffer, metrics)
         dispatcher = Dispatcher(
-            backend, leases, new_runner, retention, settings.max_active_sessions
+            backends, leases, new_runner, retention, settings.max_active_sessions
         )
 
         sessions = SessionService(
-            database, blobs, notifier, dispatcher, retention, engine, settings
+            database, blobs, notifier, dispatcher, retention, backends, settings
         )
         uploads, inspector = Uploads(data.scratch), Inspector(ingest, vault, settings)
-        describe = partial(server_info, engine, dispatcher, settings)
+        describe = partial(server_info, backends, dispatcher, settings)
         servicer = Servicer(sessions, readers, uploads, inspector, access, metrics, describe)
         listener = Listener(settings.listen, health, servicer, tls)
         await health.set_live(True)
@@ -234,7 +270,7 @@ async def serving(
             database,
             blobs,
             ingest,
-            backend,
+            backends,
             leases,
             dispatcher,
             retention,

@@ -20,6 +20,14 @@ class Settings:
     database: str | None = None
     blobs: str | None = None
     engine: EngineSettings = field(default_factory=EngineSettings)
+    # Its name, if it too starts on its first use.
+    lazy_default: str = ""
+    # Those that start on their first use. Each has its name.
+    other_engines: tuple[EngineSettings, ...] = ()
+    # The pipeline engine as the second reader, if it is not one of those.
+    recognizer: EngineSettings = field(default_factory=lambda: EngineSettings(name="pipeline"))
+    second_reader: bool = True
+    cache: bool = True
     engine_timeout: float = 300
     max_ttl: float | None = None
     max_active_sessions: int = 256

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import importlib
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -24,6 +25,7 @@ def main():
     for flag, default in getattr(module, "FLAGS", {}).items():
         parser.add_argument(f"--{flag}", default=default, type=type(default))
     flags = vars(parser.parse_args(rest))
+    os.environ["PAGESTREAM_CACHE"] = "false"
     with tempfile.TemporaryDirectory(prefix="pagestream-bench-") as folder:
         figures = asyncio.run(module.run(Path(folder), **flags))
     print(json.dumps(figures))

@@ -18,6 +18,7 @@ import psutil
 
 from pagestream import AsyncClient
 from pagestream_engine.pipeline import choice, ppocr, reader
+from pagestream_engine.protocol import Window
 from pagestream_server.ingest import worker
 from pagestream_server.ingest.outcomes import InputFile, Treatment
 from tests.bench import peers
@@ -128,7 +129,8 @@ def _arithmetic(files, folder):
                 worker.render(
                     InputFile(file), 0, image, Treatment(for_recognizer=True), LIMITS, None
                 )
-                worker.lay_out(reader.read_page(str(image), recognizer, "", 0, len), image, False)
+                window = Window(id="", mode="page", index=0, pages=[])
+                worker.lay_out(reader.read_page(str(image), recognizer, window, len), image, False)
     return sum(spent), time.thread_time() - started
 
 

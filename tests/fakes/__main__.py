@@ -5,4 +5,4 @@ import sys
 if __name__ == "__main__":
     from pagestream_server.command import command
 
-    command(obj=[sys.executable, "-m", "tests.fakes.worker"])
+    command(obj=[sys.executable, "-m", "tests.fakes.worker"], default_map={"second_reader": False})

@@ -75,6 +75,9 @@ class FakeEngine:
     async def wait_until_alive(self):
         pass
 
+    async def supervise(self, on_health):
+        await asyncio.Event().wait()
+
     def crash(self):
         self.crashes += 1
         self._crashed |= self._in_flight.keys()

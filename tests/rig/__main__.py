@@ -24,6 +24,9 @@ def main():
             "model": str(checkpoint.ensure(variant)),
             "page_cap": checkpoint.PAGE_CAP,
             "retries": 0,
+            # Its text is random.
+            "second_reader": False,
+            "cache": False,
             "orientation_model": str(ORIENTATION_MODEL),
             "data_dir": data,
         }

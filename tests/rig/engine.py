@@ -64,7 +64,7 @@ class RigEngine(Supervisor):
         # Not above, since the GPU bundle has no server.
         from tests.support.local_server import running
 
-        return running(folder, self, **{"retries": 0} | settings)
+        return running(folder, self, **{"retries": 0, "cache": False} | settings)
 
     def steer(self, *steers):
         """One for each of the next windows."""

@@ -57,11 +57,11 @@ class Running:
 
 
 @asynccontextmanager
-async def running(folder, engine=None, render_workers=1, **settings):
+async def running(folder, engine=None, render_workers=1, others=(), second_reader=None, **settings):
     engine, settings = engine or FakeEngine(), Settings(data_dir=folder, **DEFAULTS | settings)
     with _renderers(render_workers + settings.render_lanes) as renderers:
         async with (
-            serving(settings, engine, renderers) as server,
+            serving(settings, engine, renderers, dict(others), second_reader) as server,
             AsyncClient(server.listener.address, patience=5) as client,
             grpc.aio.insecure_channel(server.listener.address) as channel,
         ):

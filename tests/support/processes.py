@@ -32,7 +32,9 @@ def is_running(process):
 
 
 def clean_environment(**extra):
-    others = {k: v for k, v in os.environ.items() if not k.startswith("PAGESTREAM_")}
+    """Benchmarks repeat pages, so they turn the cache off for all their servers."""
+    kept = os.environ.items()
+    others = {k: v for k, v in kept if not k.startswith("PAGESTREAM_") or k == "PAGESTREAM_CACHE"}
     return others | extra
 
 

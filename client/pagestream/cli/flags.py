@@ -16,7 +16,7 @@ Decorator = Callable[[Any], Any]
 
 def flag(name: str, *aliases: str, **details: Any) -> Decorator:
     """Declare a click option that can also be set by its PAGESTREAM_* variable."""
-    variable = "PAGESTREAM_" + name.removeprefix("--").replace("-", "_").upper()
+    variable = "PAGESTREAM_" + name.removeprefix("--").partition("/")[0].replace("-", "_").upper()
     details = {"show_envvar": True, "show_default": True} | details
     return click.option(name, *aliases, envvar=variable, **details)
 
@@ -92,14 +92,10 @@ server = combine(
         "--patience", type=seconds, default=DEFAULT_PATIENCE, help="Seconds to wait out an outage."
     ),
 )
-model = combine(
-    flag(
-        "--engine",
-        type=click.Choice(["sglang", "pipeline", "local"]),
-        help="The engine of its own server.",
-    ),
-    flag("--model", help="The model of its own server: a Hugging Face name or a folder."),
+engine = flag(
+    "--engine", metavar="NAME", help="One of the server's: sglang, pipeline, local or remote."
 )
+model = flag("--model", help="The model of its own server: a Hugging Face name or a folder.")
 session_id = click.argument("session_id", metavar="ID", envvar="PAGESTREAM_SESSION")
 format = flag("--format", type=click.Choice(list(FORMATS)), help="By default, -o's suffix or md.")
 overwrite = flag("--overwrite", is_flag=True, help="Replace a file that is no earlier output.")
@@ -125,6 +121,12 @@ files = click.argument("files", nargs=-1, required=True, type=path)
 mode = flag("--mode", help="The model's image mode, such as gundam or base.")
 language = flag("--language", metavar="eng,deu", help="The languages, by Tesseract's codes.")
 options = combine(
+    engine,
+    flag(
+        "--verify/--no-verify",
+        default=None,
+        help="Have a second reader check all of a model's text, or none. By default, most.",
+    ),
     flag("--window", metavar="N|auto", callback=_window, help="Pages decoded together."),
     mode,
     language,

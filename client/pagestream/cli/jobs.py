@@ -83,10 +83,12 @@ class Job:
                 self._say(describe(page))
 
     async def _watch(self) -> None:
-        deltas = self._screen.is_live and not self._label
+        deltas, waiting = self._screen.is_live and not self._label, ""
         async with aclosing(self._session.events(after=self._after, deltas=deltas)) as events:
             async for event in events:
                 if isinstance(event, SessionInfo):
+                    if waiting != (waiting := event.waiting) and waiting:
+                        self._say(f"waiting: {waiting}")
                     self._progress.see(event)
                     self._screen.count(*self._progress.counts)
                 else:

@@ -83,13 +83,12 @@ class Run:
         return None
 
     def check_model(self) -> None:
-        """Raise a usage error if --engine or --model is typed although a server is given."""
-        for name in "engine", "model":
-            source = click.get_current_context().get_parameter_source(name)
-            if self.server and source is ParameterSource.COMMANDLINE:
-                raise click.UsageError(
-                    f"the server chooses the {name}; give --{name} or --server, not both"
-                )
+        """Raise a usage error if --model is typed although a server is given."""
+        source = click.get_current_context().get_parameter_source("model")
+        if self.server and source is ParameterSource.COMMANDLINE:
+            raise click.UsageError(
+                "the server chooses the model; give --model or --server, not both"
+            )
 
     @asynccontextmanager
     async def connect(
@@ -151,7 +150,8 @@ def _run_of(flags: dict[str, Any]) -> Run:
         token,
         tls,
         flags.pop("overwrite", False),
-        flags.pop("engine", None),
+        # A retry's engine is not the session's.
+        flags.get("engine") if "model" in flags else None,
     )
 
 

@@ -141,6 +141,10 @@ class Connection:
         patience = self._patience
         if not self._has_answered:
             patience = min(patience, _FIRST_CONTACT_SECONDS)
+        if error.reason == "ENGINE_STARTING":
+            # It is no outage, and a download can take long.
+            log.info("%s", error.cause)
+            return
         is_first = backoff.failing_since is None
         delay = backoff.delay(error, time.monotonic(), patience)
         if delay is None:

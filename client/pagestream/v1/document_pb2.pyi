@@ -19,6 +19,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _PageCheck:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PageCheckEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PageCheck.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PAGE_CHECK_UNSPECIFIED: _PageCheck.ValueType  # 0
+    """None of it, or it could make too little out."""
+    PAGE_CHECK_SAMPLE: _PageCheck.ValueType  # 1
+    """A few lines, which show that the text is this page's."""
+    PAGE_CHECK_FULL: _PageCheck.ValueType  # 2
+    """All of it."""
+
+class PageCheck(_PageCheck, metaclass=_PageCheckEnumTypeWrapper):
+    """How much of a page the second reader read."""
+
+PAGE_CHECK_UNSPECIFIED: PageCheck.ValueType  # 0
+"""None of it, or it could make too little out."""
+PAGE_CHECK_SAMPLE: PageCheck.ValueType  # 1
+"""A few lines, which show that the text is this page's."""
+PAGE_CHECK_FULL: PageCheck.ValueType  # 2
+"""All of it."""
+Global___PageCheck: _TypeAlias = PageCheck  # noqa: Y015
+
 class _PageStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -146,6 +170,8 @@ class Page(_message.Message):
     SKEW_FIELD_NUMBER: _builtins.int
     TO_ORIGINAL_FIELD_NUMBER: _builtins.int
     LINES_FIELD_NUMBER: _builtins.int
+    CACHED_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The page's identity: 1 for the first page that arrived, and so on."""
     position: _builtins.int
@@ -160,7 +186,8 @@ class Page(_message.Message):
     """Why the status is not OK, as a word for programs. An open set: "cap" and "empty_table"
     (truncated); "loop" and "surplus" (looped); "skipped", "unreadable", "too_large", "black",
     "empty" and "engine" (failed); and "orientation", "mirrored", "picture", "script", "unread",
-    "repetitive" and "unsure" (suspect). An OK page has "formula" if one is kept as a picture.
+    "repetitive", "unsure", "mismatch", "missing" and "invented" (suspect). An OK page has
+    "formula" if one is kept as a picture.
     """
     detail: _builtins.str
     """The same as a sentence for people."""
@@ -192,6 +219,10 @@ class Page(_message.Message):
     """The engine of the server that gave this result. Empty in a result from before engines were named."""
     skew: _builtins.float
     """Degrees clockwise that the server turned the page after `rotation`, to straighten it."""
+    cached: _builtins.bool
+    """The text is that of a page with the same pixels, which the tenant has had read in the same way."""
+    check: Global___PageCheck.ValueType
+    """How much of a model's text was compared with a second reading of the page."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Block]:
         """The page's blocks, in reading order."""
@@ -208,8 +239,8 @@ class Page(_message.Message):
 
     @_builtins.property
     def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Line]:
-        """Each word with its own box, from the pipeline engine or a text layer. Only in a ListPages that
-        asks for `words`.
+        """Each word with its own box, from the pipeline engine, a text layer or the second reader. Only in
+        a ListPages that asks for `words`.
         """
 
     def __init__(
@@ -238,10 +269,12 @@ class Page(_message.Message):
         skew: _builtins.float = ...,
         to_original: _abc.Iterable[_builtins.float] | None = ...,
         lines: _abc.Iterable[Global___Line] | None = ...,
+        cached: _builtins.bool = ...,
+        check: Global___PageCheck.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "blocks", b"blocks", "born_digital", b"born_digital", "context", b"context", "detail", b"detail", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "detail", b"detail", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -375,7 +408,9 @@ class Block(_message.Message):
 
     @_builtins.property
     def doubtful(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
-        """The block's least sure words, least sure first, when the session asks for `confidence`."""
+        """The block's least sure words, least sure first, when the session asks for `confidence`. Those
+        that the second reader read otherwise are always here.
+        """
 
     def __init__(
         self,
@@ -419,7 +454,7 @@ class Word(_message.Message):
     """From 0 to 1: the product of its tokens' probabilities, or a line recogniser's own figure."""
     @_builtins.property
     def box(self) -> Global___Box:
-        """Absent unless the page was read by the pipeline engine or from a text layer."""
+        """Absent unless the page was read by the pipeline engine, from a text layer or a second time."""
 
     def __init__(
         self,

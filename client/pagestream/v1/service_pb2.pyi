@@ -362,8 +362,11 @@ class RetryPagesRequest(_message.Message):
 
     SESSION_ID_FIELD_NUMBER: _builtins.int
     PAGES_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
+    engine: _builtins.str
+    """Read them with this engine, on any server that has it, instead of with the session's own."""
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
         """Pages that have a result, by number. Empty means the flagged pages, but for skipped ones."""
@@ -373,10 +376,11 @@ class RetryPagesRequest(_message.Message):
         *,
         session_id: _builtins.str = ...,
         pages: _abc.Iterable[_document_pb2.PageRange] | None = ...,
+        engine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pages", b"pages", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["engine", b"engine", "pages", b"pages", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1282,14 +1286,15 @@ class GetServerInfoResponse(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     ACTIVE_SESSIONS_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    ENGINES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Pagestream's version."""
     engine: _builtins.str
-    """"sglang", "pipeline" or "local"."""
+    """The default engine: "sglang", "pipeline", "local" or "remote". The next fields describe it."""
     model: _builtins.str
     """The model's name or folder, or the pipeline engine's recogniser."""
     device: _builtins.str
-    """"cuda" or "cpu"."""
+    """"cuda", "cpu", "mps" or "remote"."""
     carries_context: _builtins.bool
     """Whether the model carries context from one window to the next."""
     active_sessions: _builtins.int
@@ -1310,6 +1315,10 @@ class GetServerInfoResponse(_message.Message):
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What SessionOptions' `language` may name. Empty if the model needs no telling."""
 
+    @_builtins.property
+    def engines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What SessionOptions' `engine` may name. The first is the default."""
+
     def __init__(
         self,
         *,
@@ -1323,10 +1332,11 @@ class GetServerInfoResponse(_message.Message):
         usage: Global___EngineUsage | None = ...,
         active_sessions: _builtins.int = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        engines: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_sessions", b"active_sessions", "carries_context", b"carries_context", "device", b"device", "engine", b"engine", "languages", b"languages", "limits", b"limits", "model", b"model", "modes", b"modes", "usage", b"usage", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_sessions", b"active_sessions", "carries_context", b"carries_context", "device", b"device", "engine", b"engine", "engines", b"engines", "languages", b"languages", "limits", b"limits", "model", b"model", "modes", b"modes", "usage", b"usage", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -108,6 +108,8 @@ class PagestreamServiceServicer:
         NOT_FOUND SESSION_NOT_FOUND: the session with this id has expired. DeleteSession frees the id.
         RESOURCE_EXHAUSTED OVERLOADED: try again after the delay in its google.rpc.RetryInfo.
         RESOURCE_EXHAUSTED QUOTA_EXCEEDED: the tenant holds too many sessions. Do not retry.
+        UNAVAILABLE ENGINE_STARTING: the engine is loading, for its first use. Ask again.
+        FAILED_PRECONDITION ENGINE_FAILED: the engine, or the second reader, cannot be started.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -149,6 +151,7 @@ class PagestreamServiceServicer:
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -55,6 +55,8 @@ class PagestreamServiceStub:
     NOT_FOUND SESSION_NOT_FOUND: the session with this id has expired. DeleteSession frees the id.
     RESOURCE_EXHAUSTED OVERLOADED: try again after the delay in its google.rpc.RetryInfo.
     RESOURCE_EXHAUSTED QUOTA_EXCEEDED: the tenant holds too many sessions. Do not retry.
+    UNAVAILABLE ENGINE_STARTING: the engine is loading, for its first use. Ask again.
+    FAILED_PRECONDITION ENGINE_FAILED: the engine, or the second reader, cannot be started.
     """
     GetSession: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSessionRequest, _service_pb2.GetSessionResponse]
     """Returns a session's state and counts."""
@@ -73,6 +75,7 @@ class PagestreamServiceStub:
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
     """
     ExcludePages: _grpc.UnaryUnaryMultiCallable[_service_pb2.ExcludePagesRequest, _service_pb2.ExcludePagesResponse]
     """Leaves pages out of the document, or brings them back. Their results are kept.
@@ -124,6 +127,8 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
     NOT_FOUND SESSION_NOT_FOUND: the session with this id has expired. DeleteSession frees the id.
     RESOURCE_EXHAUSTED OVERLOADED: try again after the delay in its google.rpc.RetryInfo.
     RESOURCE_EXHAUSTED QUOTA_EXCEEDED: the tenant holds too many sessions. Do not retry.
+    UNAVAILABLE ENGINE_STARTING: the engine is loading, for its first use. Ask again.
+    FAILED_PRECONDITION ENGINE_FAILED: the engine, or the second reader, cannot be started.
     """
     GetSession: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSessionRequest, _service_pb2.GetSessionResponse]  # type: ignore[assignment]
     """Returns a session's state and counts."""
@@ -142,6 +147,7 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
     """
     ExcludePages: _aio.UnaryUnaryMultiCallable[_service_pb2.ExcludePagesRequest, _service_pb2.ExcludePagesResponse]  # type: ignore[assignment]
     """Leaves pages out of the document, or brings them back. Their results are kept.
@@ -196,6 +202,8 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
         NOT_FOUND SESSION_NOT_FOUND: the session with this id has expired. DeleteSession frees the id.
         RESOURCE_EXHAUSTED OVERLOADED: try again after the delay in its google.rpc.RetryInfo.
         RESOURCE_EXHAUSTED QUOTA_EXCEEDED: the tenant holds too many sessions. Do not retry.
+        UNAVAILABLE ENGINE_STARTING: the engine is loading, for its first use. Ask again.
+        FAILED_PRECONDITION ENGINE_FAILED: the engine, or the second reader, cannot be started.
         """
 
     @_abc_1.abstractmethod
@@ -244,6 +252,7 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
         """
 
     @_abc_1.abstractmethod

@@ -134,6 +134,7 @@ class Session(_message.Message):
     ORDER_FIELD_NUMBER: _builtins.int
     PAGES_TO_REREAD_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the client or the server."""
     state: Global___SessionState.ValueType
@@ -154,6 +155,8 @@ class Session(_message.Message):
     """The id of the newest event; 0 before the first."""
     pages_to_reread: _builtins.int
     """Pages that will be read again, after a retry or a replacement."""
+    waiting: _builtins.str
+    """Why its pages wait, as a sentence for people, if the engine cannot read now. No page fails for it."""
     @_builtins.property
     def options(self) -> Global___SessionOptions:
         """The options in force, with defaults filled in."""
@@ -203,10 +206,11 @@ class Session(_message.Message):
         order: Global___Order | None = ...,
         pages_to_reread: _builtins.int = ...,
         details: Global___SessionDetails | None = ...,
+        waiting: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "options", b"options", "order", b"order", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "id", b"id", "labels", b"labels", "last_event_id", b"last_event_id", "model", b"model", "next_sequence", b"next_sequence", "options", b"options", "order", b"order", "page_count", b"page_count", "pages_done", b"pages_done", "pages_flagged", b"pages_flagged", "pages_to_reread", b"pages_to_reread", "state", b"state", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "id", b"id", "labels", b"labels", "last_event_id", b"last_event_id", "model", b"model", "next_sequence", b"next_sequence", "options", b"options", "order", b"order", "page_count", b"page_count", "pages_done", b"pages_done", "pages_flagged", b"pages_flagged", "pages_to_reread", b"pages_to_reread", "state", b"state", "update_time", b"update_time", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -327,6 +331,8 @@ class SessionOptions(_message.Message):
     TEXT_LAYER_FIELD_NUMBER: _builtins.int
     ROTATION_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
+    VERIFY_FIELD_NUMBER: _builtins.int
     window: _builtins.int
     """How many pages a window owns; it also sees the next page, its lookahead.
 
@@ -347,6 +353,12 @@ class SessionOptions(_message.Message):
     """
     language: _builtins.str
     """For the pipeline engine: Tesseract's codes, as in "eng,deu" or "eng+deu". Empty is English."""
+    engine: _builtins.str
+    """One of the server's `engines`. Empty is the default engine of whichever server reads it."""
+    verify: _builtins.bool
+    """Whether a second reader checks a model's text: every page in full, or none. If absent, as much
+    as the server can afford, and always enough to catch text that is given to the wrong page.
+    """
     @_builtins.property
     def linger(self) -> _duration_pb2.Duration:
         """How long an auto window waits for a lookahead before it goes without. 2 s if absent."""
@@ -369,14 +381,21 @@ class SessionOptions(_message.Message):
         text_layer: Global___TextLayer.ValueType = ...,
         rotation: _builtins.int | None = ...,
         language: _builtins.str = ...,
+        engine: _builtins.str = ...,
+        verify: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "linger", b"linger", "rotation", b"rotation", "ttl", b"ttl"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "_verify", b"_verify", "linger", b"linger", "rotation", b"rotation", "ttl", b"ttl", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "confidence", b"confidence", "drop_inputs", b"drop_inputs", "language", b"language", "linger", b"linger", "mode", b"mode", "rotation", b"rotation", "text_layer", b"text_layer", "ttl", b"ttl", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "_verify", b"_verify", "confidence", b"confidence", "drop_inputs", b"drop_inputs", "engine", b"engine", "language", b"language", "linger", b"linger", "mode", b"mode", "rotation", b"rotation", "text_layer", b"text_layer", "ttl", b"ttl", "verify", b"verify", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rotation: _TypeAlias = _typing.Literal["rotation"]  # noqa: Y015
     _WhichOneofArgType__rotation: _TypeAlias = _typing.Literal["_rotation", b"_rotation"]  # noqa: Y015
+    _WhichOneofReturnType__verify: _TypeAlias = _typing.Literal["verify"]  # noqa: Y015
+    _WhichOneofArgType__verify: _TypeAlias = _typing.Literal["_verify", b"_verify"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__rotation) -> _WhichOneofReturnType__rotation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__verify) -> _WhichOneofReturnType__verify | None: ...
 
 Global___SessionOptions: _TypeAlias = SessionOptions  # noqa: Y015
 

@@ -27,6 +27,7 @@ from pagestream_engine.protocol import (
     WindowEnd,
     WindowEvent,
 )
+from pagestream_engine.revision import revision_of
 
 MODE = "page"
 _WINDOW = 10
@@ -80,6 +81,7 @@ class LocalEngine:
             name="local",
             model=name,
             device=device,
+            revision=revision_of(folder.iterdir()),
             grammar="doctags",
             modes={MODE: encoder.most_tokens},
             page_cap=settings.page_cap or room,

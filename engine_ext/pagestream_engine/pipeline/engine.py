@@ -47,6 +47,7 @@ class PipelineEngine:
             name="pipeline",
             model=recognizer.name,
             device="cpu",
+            revision=recognizer.revision,
             grammar=None,
             modes={_MODE: 0},
             page_cap=0,
@@ -55,7 +56,7 @@ class PipelineEngine:
             lookahead=False,
             carries=False,
             max_running=running,
-            kv_slots=running,
+            kv_slots=0,
             languages=recognizer.languages,
             language_advice=recognizer.language_advice,
             max_retries=len(recognizer.letter_heights) - 1,
@@ -73,8 +74,7 @@ class PipelineEngine:
             written.append(" ".join(word.text for word in words) + "\n" * bool(words))
             emit(Delta(offset, written[-1]))
 
-        page = window.pages[offset]
-        found = reader.read_page(page, self._recognizer, window.language, window.retry, on_line)
+        found = reader.read_page(window.pages[offset], self._recognizer, window, on_line)
         return PageText(offset, "".join(written), False, 0, recognition=found)
 
     def _read(self, window: Window, emit: Callable[[WindowEvent], None]) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pagestream_engine.pipeline.ppocr_files import Files
 from pagestream_engine.pipeline.recognizer import Grey
 from pagestream_engine.protocol import EngineError, Rect, Word
+from pagestream_engine.revision import revision_of
 
 _LANGUAGES = (
     "afr aze bos cat ces chi_sim chi_tra cym dan deu eng est eus fin fra gle glg hrv hun ind isl "
@@ -76,6 +77,7 @@ class PpOcr:
 
     def __init__(self, files: Files) -> None:
         self._detector, self._reader = _session(files.detector), _session(files.reader)
+        self.revision = revision_of(files)
         self._characters = _characters(self._reader, files.reader)
 
     def find_lines(self, image: Grey, language: str) -> list[Rect]:

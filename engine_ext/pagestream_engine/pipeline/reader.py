@@ -11,7 +11,7 @@ from pagestream_engine.pipeline import rows, tiles, typography
 from pagestream_engine.pipeline.recognizer import Grey, Recognizer, confidence
 from pagestream_engine.pipeline.rows import Row
 from pagestream_engine.pipeline.sheet import Boxes, Sheet, around, crop_slices, kernel
-from pagestream_engine.protocol import RAISED, Recognition, Rect, Word
+from pagestream_engine.protocol import RAISED, Recognition, Rect, Window, Word
 
 # Of a line's height: the paper that is put around it.
 _MARGIN = 0.12
@@ -23,6 +23,8 @@ _SURE_IF_TURNED = _SURE_IF_RAISED = 0.75
 _STACKED = 2.1
 # So many blots side by side are print, even if nothing can be made of them.
 _SOME_LETTERS = 6
+# The share of a page's height that a sample has: about five lines.
+_SAMPLE = 0.1
 
 
 def _characters(words: Sequence[Word]) -> int:
@@ -169,25 +171,34 @@ class _Reader:
         return [replace(word, monospaced=True) for word in words] if monospaced else words
 
 
+def _busiest_band(grey: Grey) -> Grey:
+    """The band across the page that has the most edges, which is where its print is."""
+    busy = np.abs(np.diff(grey[:, ::2].astype(np.int16))).sum(axis=1)
+    height = max(round(_SAMPLE * len(grey)), 1)
+    top = int(np.convolve(busy, np.ones(height, np.int64), "valid").argmax())
+    return grey[top : top + height]
+
+
 def read_page(
-    path: str,
-    recognizer: Recognizer,
-    language: str,
-    retry: int,
-    on_line: Callable[[list[Word]], None],
+    path: str, recognizer: Recognizer, window: Window, on_line: Callable[[list[Word]], None]
 ) -> Recognition:
-    """Recognise the words, rules and pictures of the page image at `path`.
+    """Recognise the words, rules and pictures of the page image at `path`, or of a sample of it.
 
     `on_line` gets each line as it is read, and an empty one for each that came to nothing.
     """
-    sheet = Sheet.of(np.asarray(cv2.imread(path, cv2.IMREAD_GRAYSCALE), np.uint8))
-    reader, heights = _Reader(sheet, recognizer, language), recognizer.letter_heights
-    lines, unread = [], []
-    for row in reader.find(heights[retry % len(heights)]):
+    grey = np.asarray(cv2.imread(path, cv2.IMREAD_GRAYSCALE), np.uint8)
+    sheet = Sheet.of(_busiest_band(grey) if window.sample else grey)
+    reader, heights = _Reader(sheet, recognizer, window.language), recognizer.letter_heights
+    lines, unread, dismissed = [], [], []
+    for row in reader.find(heights[window.retry % len(heights)]):
+        if window.sample and (row.box.top < 2 or row.box.bottom > len(sheet.grey) - 2):
+            continue
         on_line(words := reader.read(row))
         if words:
             lines.append(words)
         if reader.is_unread_print(row, words):
             unread.append(row.box)
+        elif not words:
+            dismissed.append(row.box)
     sure = (word.box for line in lines if confidence(line) >= _SURE for word in line)
-    return Recognition(lines, sheet.rules, sheet.pictures([*sure, *unread]), unread)
+    return Recognition(lines, sheet.rules, sheet.pictures([*sure, *unread]), unread, dismissed)

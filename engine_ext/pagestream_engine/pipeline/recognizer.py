@@ -23,6 +23,7 @@ class Recognizer(Protocol):
     """Finds and reads lines of print. Its methods are called from one thread for each core."""
 
     name: str
+    revision: str
     languages: tuple[str, ...]
     language_advice: str
     # In pixels: how high letters are made for `find_lines`, at a first reading and at a retry.

@@ -12,6 +12,7 @@ import numpy as np
 
 from pagestream_engine.pipeline.recognizer import Grey, confidence
 from pagestream_engine.protocol import EngineError, Rect, Word
+from pagestream_engine.revision import revision_of
 
 # Each core reads a page of its own. OpenMP reads this as the library loads.
 os.environ["OMP_THREAD_LIMIT"] = "1"
@@ -45,6 +46,7 @@ class Tesseract:
 
     def __init__(self, files: Mapping[str, Path]) -> None:
         self.languages = tuple(sorted(files))
+        self.revision = revision_of(files.values())
         self._files = files
         self._default = "eng" if "eng" in files else "+".join(self.languages)
         self._thread = threading.local()

@@ -22,6 +22,7 @@ from pagestream_engine.protocol import (
     WindowEnd,
     WindowEvent,
 )
+from pagestream_engine.revision import revision_of
 from pagestream_engine.sglang import handoff, tail_file
 from pagestream_engine.sglang.attribution import PageSplitter
 from pagestream_engine.sglang.profiles.base import Profile, Prompt
@@ -95,6 +96,7 @@ class SGLangEngine:
             name="sglang",
             model=name,
             device=device,
+            revision=revision_of(folder.iterdir()),
             grammar=profile.grammar,
             modes=profile.modes,
             single_page_modes=profile.single_page_modes,

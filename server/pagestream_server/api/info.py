@@ -6,7 +6,9 @@ from datetime import timedelta
 from importlib import metadata
 
 from pagestream.v1 import service_pb2 as pb
-from pagestream_engine.protocol import Engine, EngineError
+from pagestream_engine.protocol import EngineError
+from pagestream_server.api import engines
+from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.dispatcher import Dispatcher
 from pagestream_server.settings import MIB, Settings
 
@@ -15,13 +17,15 @@ _USAGE_SECONDS = 5
 
 
 async def server_info(
-    engine: Engine, dispatcher: Dispatcher, settings: Settings
+    backends: Backends, dispatcher: Dispatcher, settings: Settings
 ) -> pb.GetServerInfoResponse:
     """Report the engine, the limits and the load. An engine that does not answer has no usage."""
+    engine = (await engines.started(backends, "")).engine
     info = engine.info
     response = pb.GetServerInfoResponse(
         version=_VERSION,
         engine=info.name,
+        engines=backends.names,
         model=info.model,
         device=info.device,
         modes=info.modes,

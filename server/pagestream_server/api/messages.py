@@ -86,6 +86,7 @@ def session(record: SessionRecord, details: pb.SessionDetails | None = None) -> 
         order=PageOrder.of(record).message() if record.layout else None,
         pages_to_reread=len(record.rereads),
         details=details,
+        waiting=record.waiting,
     )
 
 

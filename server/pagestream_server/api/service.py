@@ -13,8 +13,9 @@ import msgspec
 
 from pagestream.ranges import Runs
 from pagestream.v1 import session_pb2 as pb
-from pagestream_engine.protocol import Engine
 from pagestream_server import errors
+from pagestream_server.api import engines
+from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.dispatcher import Dispatcher
 from pagestream_server.sessions import corrections, quotas, state
 from pagestream_server.sessions.details import details
@@ -43,12 +44,12 @@ class SessionService:
         notifier: Notifier,
         dispatcher: Dispatcher,
         retention: Retention,
-        engine: Engine,
+        backends: Backends,
         settings: Settings,
     ) -> None:
         self._database, self._blobs, self._notifier = database, blobs, notifier
         self._dispatcher, self._retention = dispatcher, retention
-        self._engine, self._settings = engine, settings
+        self._backends, self._settings = backends, settings
 
     async def open(
         self,
@@ -58,8 +59,16 @@ class SessionService:
         labels: dict[str, str],
     ) -> SessionRecord:
         """Create a session, or return the one with this id if the options agree with its own."""
-        info, settings = self._engine.info, self._settings
-        options = Options.resolve(asked or pb.SessionOptions(), info)
+        wanted, settings = pb.SessionOptions(), self._settings
+        wanted.MergeFrom(asked or pb.SessionOptions())
+        known = await self._database.read(lambda tx: tx.session_by_id(tenant.name, session_id))
+        if known and not asked and labels in ({}, known.labels):
+            # Going on with a session needs no engine yet.
+            return state.found(known, session_id)
+        if known and not wanted.engine and known.engine in self._backends.names:
+            wanted.engine = known.engine
+        info = (await engines.for_session(self._backends, wanted, settings.second_reader)).info
+        options = Options.resolve(wanted, info)
         session_id = session_id or uuid.uuid4().hex[:16]
         overloaded = self._dispatcher.is_full_for(tenant.name)
 
@@ -69,10 +78,11 @@ class SessionService:
             if session is not None:
                 held = Options.of(state.found(session, session_id))
                 differs = asked is not None and not options.agree_with(held, asked)
+                differs |= wanted.engine not in ("", held.engine or self._backends.names[0])
                 if differs or (labels and labels != session.labels):
                     raise errors.SessionExistsError(
-                        f"session {session_id} exists with other options or labels "
-                        f"(window {held.window or 'auto'}, mode {held.mode}); "
+                        f"session {session_id} exists with other options or labels (window "
+                        f"{held.window or 'auto'}, mode {held.mode}, model {session.model}); "
                         "leave them out to go on with it, or choose another id"
                     )
                 return session
@@ -88,6 +98,7 @@ class SessionService:
                 tenant=tenant.name,
                 id=session_id,
                 model=info.model,
+                engine=options.engine,
                 carries=info.carries,
                 options=msgspec.to_builtins(in_force),
                 labels=labels,
@@ -153,7 +164,7 @@ class SessionService:
         return session.key
 
     async def retry(
-        self, tenant: Tenant, session_id: str, pages: Runs
+        self, tenant: Tenant, session_id: str, pages: Runs, engine: str
     ) -> tuple[SessionRecord, Runs]:
         """Have pages read again, by default the flagged ones. Also returns which they are."""
         # Finding them takes a while in a long document, so it is done without the lock.
@@ -161,10 +172,16 @@ class SessionService:
             lambda tx: corrections.flagged(tx, find(tx, tenant, session_id))
         )
 
+        names = self._backends.names
+        if engine in names:
+            await engines.started(self._backends, engine)
+
         def retry(tx: Transaction) -> SessionRecord:
             session = find(tx, tenant, session_id)
-            state.check_model(session, self._engine.info)
-            corrections.retry(tx, session, pages)
+            if not engine:
+                state.check_model(session, self._backends.roster)
+            engines.check_name(engine, sorted({*names, *tx.advertised(time.time())}))
+            corrections.retry(tx, session, pages, engine if engine != session.engine else "")
             return session
 
         session = await self._database.write(retry)
@@ -198,7 +215,7 @@ class SessionService:
 
         def attach(tx: Transaction) -> SessionRecord:
             session = find(tx, tenant, session_id)
-            state.attach(session, self._engine.info, feeder, reconnect)
+            state.attach(session, self._backends.roster, feeder, reconnect)
             return session
 
         session = await self._database.write(attach)
@@ -223,7 +240,7 @@ class SessionService:
         keyed = tx.input_by_key(session.key, new.key) if new.key else None
         repeated = state.check_input(session, new, tx.input(session.key, new.sequence), keyed)
         if repeated is None:
-            state.check_model(session, self._engine.info)
+            state.check_model(session, self._backends.roster)
             quotas.check_bytes(tx, feed.tenant, new.size, half_sent)
         return repeated
 

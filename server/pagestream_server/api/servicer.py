@@ -166,7 +166,10 @@ class Servicer:
     @rpc
     async def RetryPages(self, tenant: Tenant, request: pb.RetryPagesRequest, _: Context) -> Any:
         session, pages = await self.sessions.retry(
-            tenant, messages.session_id(request.session_id), messages.pages(request.pages)
+            tenant,
+            messages.session_id(request.session_id),
+            messages.pages(request.pages),
+            request.engine,
         )
         return pb.RetryPagesResponse(
             session=messages.session(session), pages=ranges.to_messages(pages)

@@ -12,6 +12,8 @@ from pagestream_server.document.confidence import Confidence
 from pagestream_server.document.export import markdown
 from pagestream_server.document.lettering import Lettering
 from pagestream_server.document.parse.doctags import DocTagsParser
+from pagestream_server.document.parse.markdown import MarkdownParser
+from pagestream_server.document.parse.regions import RegionParser
 from pagestream_server.document.parse.unlimited_ocr import V1Parser, V2Parser
 from pagestream_server.document.status import fail
 
@@ -19,6 +21,8 @@ PARSERS: dict[Grammar, type[Parser]] = {
     "unlimited-ocr-2": V2Parser,
     "unlimited-ocr": V1Parser,
     "doctags": DocTagsParser,
+    "regions": RegionParser,
+    "markdown": MarkdownParser,
 }
 
 
@@ -43,7 +47,9 @@ def fill(page: pb.Page, read: PageText, grammar: Grammar, confidence: bool = Tru
         for one in parsed:
             marker.mark(one)
     _set_blocks(page, [one.block for one in parsed])
-    if read.looped:
+    if read.error:
+        fail(page, "engine", read.error)
+    elif read.looped:
         page.status, page.reason = pb.PAGE_STATUS_LOOPED, "loop"
         page.detail = "the model began to repeat itself, so the rest of the page was not read"
     elif read.surplus:
@@ -81,7 +87,7 @@ def fill_from_parts(
     _set_blocks(page, [block for part in parts for block in part.blocks])
     worst = next((part for part in parts if part.status != pb.PAGE_STATUS_OK), parts[0])
     page.status, page.reason, page.detail = worst.status, worst.reason, worst.detail
-    if worst.status == pb.PAGE_STATUS_FAILED and page.blocks:
+    if worst.status == pb.PAGE_STATUS_FAILED and page.blocks and worst.reason == "empty":
         page.status, page.detail = (
             pb.PAGE_STATUS_TRUNCATED,
             "the model wrote nothing for a part of it",

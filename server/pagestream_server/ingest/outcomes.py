@@ -40,6 +40,8 @@ class Treatment:
     even_if_blank: bool = False
     # In grey, and not shrunk to what a model takes in.
     for_recognizer: bool = False
+    # Give a digest of the pixels.
+    digest: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,7 @@ class Rendered:
     content: Page | None = None
     # Where the parts of a strip begin and end, from 0 to 1. Each has an image of its own.
     edges: tuple[float, ...] = ()
+    digest: str = ""
 
 
 def part_path(page: Path, index: int) -> Path:

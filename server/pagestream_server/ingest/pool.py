@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import pebble
 
 from pagestream.v1.document_pb2 import Page
-from pagestream_engine.protocol import Recognition
+from pagestream_engine.protocol import Recognition, Region
 from pagestream_server.document.picture import Picture
 from pagestream_server.document.placement import Placement
 from pagestream_server.errors import StartupError, store_error
@@ -145,6 +145,17 @@ class Ingest:
     ) -> Page:
         """Return the blocks and lines of a page that `render` wrote to `image`."""
         return await self._run(who, _job("lay_out", Page), found, image, confidence)
+
+    async def regions(self, who: Requester, found: Recognition, image: Path) -> list[Region]:
+        """Return the regions of a page that `render` wrote to `image`, in reading order."""
+        return await self._run(who, _job("regions", list), found, image)
+
+    async def text_layer(
+        self, who: Requester, file: InputFile, index: int, rotation: int
+    ) -> Page | None:
+        """Return the blocks and lines of a page that was born digital, turned by `rotation`."""
+        job = _job("text_layer", Page)
+        return await self._run(who, job, file, index, rotation, self._limits, share=_LAYER_TIME)
 
     async def picture(
         self, who: Requester, file: InputFile, index: int, placement: Placement, max_edge: int

@@ -1,13 +1,14 @@
 """Implements the jobs that a render process runs."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
 
 from pagestream.v1.document_pb2 import Page
-from pagestream_engine.protocol import Recognition
-from pagestream_server.document.layout import scan
+from pagestream_engine.protocol import Recognition, Region
+from pagestream_server.document.layout import cutting, scan
 from pagestream_server.document.lettering import Lettering
 from pagestream_server.document.picture import Picture
 from pagestream_server.document.placement import Placement
@@ -92,13 +93,33 @@ def render(
         born_digital=text is not None,
         lettering=lettering,
         edges=edges,
+        digest=_digest(image) if how.digest and not empty else "",
     )
+
+
+def _digest(image: Image.Image) -> str:
+    digest = hashlib.sha256(f"{image.mode} {image.size}".encode())
+    digest.update(image.tobytes())
+    return digest.hexdigest()
+
+
+def text_layer(file: InputFile, index: int, rotation: int, limits: Limits) -> Page | None:
+    """Return the blocks and lines of a page that was born digital, or else None."""
+    with files.reading(file, limits) as source:
+        text = source.page(index).text_layer()
+        return text.laid_out(rotation) if text else None
 
 
 def lay_out(found: Recognition, path: Path, confidence: bool) -> Page:
     """Group what a recogniser found on the image at `path` into blocks and lines."""
     with Image.open(path) as image:
         return scan.lay_out(found, image, confidence)
+
+
+def regions(found: Recognition, path: Path) -> list[Region]:
+    """Cut the image at `path` into the regions that a region model is to read."""
+    with Image.open(path) as image:
+        return cutting.regions(scan.lay_out(found, image, False), found, image.size)
 
 
 def picture(

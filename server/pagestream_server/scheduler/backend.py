@@ -1,11 +1,15 @@
 """An engine as the scheduler sees it."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Protocol
 
 from pagestream_engine.protocol import Engine, EngineInfo, Listener, Window, WindowEvent
 from pagestream_server.scheduler.admission import queue_for, window_cost
 from pagestream_server.store.tail_cache import TailCache
+
+log = logging.getLogger(__name__)
 
 
 class RestartingEngine(Engine, Protocol):
@@ -27,6 +31,9 @@ class RestartingEngine(Engine, Protocol):
     async def wait_until_alive(self) -> None:
         """Wait out a restart."""
 
+    async def supervise(self, on_health: Callable[[bool], Awaitable[None]]) -> None:
+        """Restart it whenever it dies. Raises EngineError when that cannot help."""
+
 
 class Backend:
     """Holds a started engine, its queue, and the tails that it writes.
@@ -38,6 +45,8 @@ class Backend:
         self, engine: RestartingEngine, tails: TailCache, retries: int, memory: int
     ) -> None:
         self.engine, self.tails = engine, tails
+        # Why it cannot read now, for people, and an event that is set when that changes.
+        self.outage, self.outage_changed = "", asyncio.Event()
         self.admission = queue_for(self.info, memory)
         # An engine that always gives the same is not asked twice with the same settings.
         self.retries = (
@@ -48,6 +57,14 @@ class Backend:
     def info(self) -> EngineInfo:
         """What the engine can do."""
         return self.engine.info
+
+    def report_outage(self, why: str) -> None:
+        """Say why the engine cannot read, or with "" that it can again."""
+        if why != self.outage:
+            if why and not self.outage:
+                log.warning("pages are waiting, since %s", why)
+            self.outage_changed.set()
+            self.outage, self.outage_changed = why, asyncio.Event()
 
     @property
     def spare_sessions(self) -> int:

@@ -6,34 +6,38 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from pagestream_engine.protocol import EngineError
 from pagestream_server import logs
 from pagestream_server.errors import StoreError
 from pagestream_server.scheduler.backend import Backend
+from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.lease import Lease, LeaseLostError
 from pagestream_server.scheduler.leases import LeaseManager
+from pagestream_server.scheduler.reservation import any_of
 from pagestream_server.scheduler.runners.runner import Runner
 from pagestream_server.sessions.retention import Retention
-from pagestream_server.sessions.state import is_closed
+from pagestream_server.sessions.state import can_read, is_closed
+from pagestream_server.store.records import SessionRecord
 
 log = logging.getLogger(__name__)
 
 # Few at a time, so that the servers left after a crash share its sessions.
 _ADOPTED_AT_ONCE = 32
-_PAUSE_AFTER_A_BUG = 10
+_PAUSE_AFTER_A_FAILURE = 10
 
 
 class Dispatcher:
-    """Runs up to `max_active` sessions. `new_runner` is given a lease and the `draining` event."""
+    """Runs up to `max_active` sessions. `new_runner` is also given the `draining` event."""
 
     def __init__(
         self,
-        backend: Backend,
+        backends: Backends,
         leases: LeaseManager,
-        new_runner: Callable[[Lease, asyncio.Event], Runner],
+        new_runner: Callable[[Backend, Lease, asyncio.Event], Runner],
         retention: Retention,
         max_active: int,
     ) -> None:
-        self._backend, self._leases, self._new_runner = backend, leases, new_runner
+        self._backends, self._leases, self._new_runner = backends, leases, new_runner
         self._retention, self._max_active = retention, max_active
         self._runners: dict[str, asyncio.Task[None]] = {}
         # How many runners each tenant has.
@@ -68,18 +72,37 @@ class Dispatcher:
         try:
             while key in self._woken and not self.draining.is_set():
                 self._woken.remove(key)
-                has_room = self._backend.spare_sessions > 0
-                if lease := await self._leases.take(key, self._backend.info, has_room):
+                roster = self._backends.roster
+                with_room = set(filter(self._backends.spare_sessions, roster))
+                if lease := await self._leases.take(key, roster, with_room):
                     await self._hold(lease)
         except StoreError as error:
             log.warning("a session is waiting for the store: %s", error)
         except Exception:
             log.exception("a session's runner failed, and will be started again")
-            await asyncio.sleep(_PAUSE_AFTER_A_BUG)
+            await asyncio.sleep(_PAUSE_AFTER_A_FAILURE)
         finally:
             self._woken.discard(key)
             del self._runners[key]
             self._tenants -= Counter([tenant])
+
+    async def _read(self, lease: Lease) -> SessionRecord | None:
+        """The session, if this completed it."""
+        session = lease.session
+        try:
+            backend = await self._backends.get(session.guest or session.engine)
+        except EngineError as error:
+            await lease.say_waiting(str(error))
+            await lease.hand_over()
+            # Meanwhile another server may take it.
+            await any_of(self.draining, seconds=_PAUSE_AFTER_A_FAILURE)
+            return None
+        # Its model was not known until it had started.
+        if not (session.guest or can_read(session, self._backends.roster)):
+            await lease.hand_over()
+            return None
+        lease.options = lease.options.on(backend.info)
+        return await self._new_runner(backend, lease, self.draining).run()
 
     async def _hold(self, lease: Lease) -> None:
         logs.session_id.set(lease.session.id)
@@ -87,7 +110,7 @@ class Dispatcher:
         was_interrupted = self._abandoned.pop(lease.key, None) != lease.epoch - 1
         lease.checkpoint.recover(was_interrupted)
         try:
-            closed = await self._new_runner(lease, self.draining).run()
+            closed = await self._read(lease)
         except (StoreError, LeaseLostError) as error:
             self._abandoned[lease.key] = lease.epoch
             if isinstance(error, StoreError):
@@ -103,12 +126,18 @@ class Dispatcher:
 
     async def adopt(self) -> None:
         """Take up sessions that have work and no live lease, then those of overloaded servers."""
-        if self.draining.is_set() or not self._backend.engine.alive:
+        backends = self._backends
+        roster = {
+            name: info
+            for name, info in backends.roster.items()
+            if (backend := backends.peek(name)) is None or backend.engine.alive
+        }
+        if self.draining.is_set() or not roster:
             return
-        orphans = await self._leases.orphans(self._backend.info, _ADOPTED_AT_ONCE + self.active)
+        orphans = await self._leases.orphans(roster, _ADOPTED_AT_ONCE + self.active)
         adopted = self._wake_some(orphans)
-        spare = min(self._backend.spare_sessions, _ADOPTED_AT_ONCE) - adopted
-        self._wake_some(await self._leases.offered(self._backend.info, spare))
+        spare = min(backends.spare_sessions(), _ADOPTED_AT_ONCE) - adopted
+        self._wake_some(await self._leases.offered(roster, spare))
         for key in self._abandoned.keys() - orphans.keys() - self._runners.keys():
             del self._abandoned[key]
 

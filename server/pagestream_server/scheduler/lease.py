@@ -6,16 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from pagestream import ranges
 from pagestream.v1.document_pb2 import Page
-from pagestream.v1.session_pb2 import Event
-from pagestream_server.document.status import is_flagged
 from pagestream_server.fair_queue import Requester
 from pagestream_server.sessions import corrections, state
 from pagestream_server.sessions.checkpoint import Checkpoint
-from pagestream_server.sessions.events import announce
+from pagestream_server.sessions.events import add_result, announce
 from pagestream_server.sessions.options import Options
-from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.database import Database
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
@@ -35,14 +31,6 @@ def _requester(session: SessionRecord, was_urgent: bool = True) -> Requester:
     """The last pages of a book are not urgent. A scanner is so again once it has caught up."""
     backlog = session.page_count - session.pages_done + len(session.rereads)
     return Requester(session.tenant, urgent=was_urgent and backlog <= _SHORT_BACKLOG)
-
-
-def _add_result(tx: Transaction, session: SessionRecord, page: Page, was_flagged: bool) -> None:
-    page.position = ranges.position(PageOrder.of(session).pages, page.number)
-    if page.position:
-        session.pages_flagged += is_flagged(page) - was_flagged
-    state.touch(session, time.time())
-    tx.add_event(session, Event(page=page))
 
 
 class Lease:
@@ -121,13 +109,15 @@ class Lease:
         """Store the checkpoint."""
         await self._write(lambda *_: None)
 
-    async def deliver(self, page: Page, read_by_model: bool, looped: bool = False) -> None:
+    async def deliver(
+        self, page: Page, read_by_model: bool, looped: bool, fingerprint: str
+    ) -> None:
         """Store the next page's result. The flags say what became of it in the chain of windows."""
 
         def deliver(tx: Transaction, session: SessionRecord) -> int:
             assert page.number == session.pages_done + 1
             session.pages_done += 1
-            _add_result(tx, session, page, was_flagged=False)
+            add_result(tx, session, page, False, fingerprint)
             return session.last_event
 
         async with self._one_write:
@@ -136,7 +126,12 @@ class Lease:
         self._notifier.notify_of_result(self.key, event)
 
     async def revise(
-        self, page: Page, was_flagged: bool, ticket: int, erased: Sequence[InputRecord]
+        self,
+        page: Page,
+        was_flagged: bool,
+        ticket: int,
+        erased: Sequence[InputRecord],
+        fingerprint: str,
     ) -> None:
         """Store a new result of a page, for the request that has this `ticket`."""
 
@@ -144,13 +139,23 @@ class Lease:
             corrections.forget_inputs(tx, session, erased)
             done = str(page.number), ticket
             session.rereads = dict(item for item in session.rereads.items() if item != done)
+            state.assign_rereads(session, {})
             session.edits += 1
-            _add_result(tx, session, page, was_flagged)
+            add_result(tx, session, page, was_flagged, fingerprint)
 
         async with self._one_write:
             self.checkpoint.forget(page.number)
             await self._write_now(revise)
         await self._database.scrub()
+        self._notifier.notify(self.key)
+
+    async def say_waiting(self, why: str) -> None:
+        """Show readers why the session waits, or with "" that it no longer does."""
+
+        def say(tx: Transaction) -> None:
+            self._checked(tx).waiting = why
+
+        await self._database.write(say)
         self._notifier.notify(self.key)
 
     async def offer(self, offered: bool) -> None:
@@ -179,7 +184,7 @@ class Lease:
         def release(_: Transaction, session: SessionRecord) -> bool:
             if session.work_version != work_version:
                 return False
-            session.lease_owner, session.runnable = None, False
+            session.lease_owner, session.runnable, session.waiting = None, False, ""
             return True
 
         return await self._write(release)

@@ -19,7 +19,11 @@ from pagestream_server.document.page import (
 from pagestream_server.document.status import fail
 from pagestream_server.ingest.outcomes import Rendered, Treatment, UnreadableError, part_path
 from pagestream_server.ingest.pool import Ingest
+from pagestream_server.scheduler import cache
+from pagestream_server.scheduler.backend import Backend
+from pagestream_server.scheduler.checks import Checks, Subject
 from pagestream_server.scheduler.lease import Lease, LeaseLostError
+from pagestream_server.scheduler.second_reader import SecondReader
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.store.records import InputRecord
 
@@ -49,8 +53,19 @@ def _describe(result: pb.Page, page: Rendered) -> None:
 class PageBuffer:
     """Renders a session's pages for one engine, and turns what it reads into their results."""
 
-    def __init__(self, ingest: Ingest, files: InputFiles, engine: EngineInfo, lease: Lease) -> None:
-        self._ingest, self.files, self._engine, self._lease = ingest, files, engine, lease
+    def __init__(
+        self,
+        ingest: Ingest,
+        files: InputFiles,
+        second: SecondReader,
+        use_cache: bool,
+        backend: Backend,
+        lease: Lease,
+    ) -> None:
+        self._ingest, self.files, self._backend, self._lease = ingest, files, backend, lease
+        self.checks = Checks(second, ingest, backend, lease)
+        self._is_cached = use_cache and not lease.options.carries(backend.info)
+        self._pixels: dict[int, str] = {}
         self._key, self._options = lease.key, lease.options
         # Results as far as they are known before the model. One with a status needs no model.
         self._results: dict[int, pb.Page] = {}
@@ -59,6 +74,14 @@ class PageBuffer:
         # Of the strips, which are read in parts.
         self._edges: dict[int, tuple[float, ...]] = {}
         self._one_batch = asyncio.Lock()
+
+    @property
+    def _engine(self) -> EngineInfo:
+        return self._backend.info
+
+    def fingerprint(self, number: int) -> str:
+        """Return what a prepared page's result is cached under, or "" if it is not to be."""
+        return cache.fingerprint(self._pixels.get(number, ""), self._engine, self._options)
 
     @property
     def readable(self) -> dict[int, bool]:
@@ -181,6 +204,7 @@ class PageBuffer:
             text_layer=text_layer,
             even_if_blank=is_retry,
             for_recognizer=self._engine.gives_words,
+            digest=self._is_cached,
         )
         if source.skip_detail is not None:
             fail(result, "skipped", source.skip_detail or "the client skipped this input")
@@ -190,16 +214,29 @@ class PageBuffer:
                 page = await self._ingest.render(self._lease.requester, file, index, image, how)
                 _describe(result, page)
                 self._lettering[number], self._edges[number] = page.lettering, page.edges
+                self._pixels[number] = page.digest
+                if not result.status:
+                    subject = Subject(self.parts(number), page, file, index)
+                    self.checks.add(number, subject)
+                    if not is_retry:
+                        await self._recall(result)
             except UnreadableError as error:
                 reason = "too_large" if error.reason == "INPUT_TOO_LARGE" else "unreadable"
                 fail(result, reason, error.cause)
         self._results[number], self._sources[number] = result, source
+
+    async def _recall(self, result: pb.Page) -> None:
+        tenant, key = self._lease.session.tenant, self.fingerprint(result.number)
+        if key and (found := await self._lease.read(lambda tx: tx.cached(tenant, key))):
+            cache.fill(result, found)
 
     def forget_before(self, number: int, but: int | None = None, keep_files: bool = False) -> None:
         """Delete the images of the pages before `number`, and the files that held only those."""
         for old in [page for page in self._results if page < number and page != but]:
             del self._results[old], self._sources[old]
             self._lettering.pop(old, None)
+            self._pixels.pop(old, None)
+            self.checks.forget(old)
             for path in {self.image(old), *self.parts(old)}:
                 Path(path).unlink(missing_ok=True)
             self._edges.pop(old, None)
@@ -208,4 +245,5 @@ class PageBuffer:
 
     def close(self) -> None:
         """Delete every image and file."""
+        self.checks.close()
         self.files.close()

@@ -1,12 +1,25 @@
 """One window in the engine."""
 
 import asyncio
+import itertools
+import random
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from pagestream.v1 import document_pb2 as pb
-from pagestream_engine.protocol import Delta, EngineError, PageText, Window, WindowEnd
+from pagestream_engine.protocol import (
+    Delta,
+    EngineError,
+    PageText,
+    Region,
+    TryLaterError,
+    Window,
+    WindowEnd,
+)
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.page_buffer import PageBuffer
@@ -14,11 +27,15 @@ from pagestream_server.sessions.checkpoint import Plan, Position
 from pagestream_server.store.blobs import tail_name
 from pagestream_server.streams.notifier import Text
 
+# In seconds, between two tries during an outage.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10
+
 
 class WindowRequest:
     """Sends one window to the engine, and pins its tails until it is closed.
 
     Deltas go straight to readers. Results queue for the runner, so the store never stalls decoding.
+    An outage is waited out here, however long it takes.
     """
 
     def __init__(
@@ -33,7 +50,7 @@ class WindowRequest:
         self.end = start.after(plan, tail)
         self.overlap = start.previous if carries and start.tail is None else None
         self.previous = start.previous if info.needs_previous and start.tail else None
-        # The last page that it gave looped, so its tail must not be carried on.
+        # Its last page looped, or its pages are shifted, so its tail must not be carried on.
         self.tainted = False
         self._tails = [name for name in (start.tail, tail) if name]
         for name in self._tails:
@@ -55,6 +72,11 @@ class WindowRequest:
         seen = self.overlap, self.previous, *self.plan.pages, self.plan.lookahead
         return [page for page in seen if page]
 
+    @property
+    def may_shift(self) -> bool:
+        """Whether text could be given to the wrong page, if the model skipped one."""
+        return self._backend.info.counts_markers and len(self.images) > 1
+
     def submit(
         self,
         pages: PageBuffer,
@@ -64,6 +86,7 @@ class WindowRequest:
         retry: int = 0,
         part: str | None = None,
         written: int = 0,
+        regions: Sequence[Region] = (),
     ) -> None:
         """Start reading. With `after`, it is sent early, behind the window that writes its tail.
 
@@ -91,7 +114,10 @@ class WindowRequest:
             alone=alone,
             language=self._lease.options.language,
             priority=self._backend.admission.priority(self._lease.requester),
+            regions=list(regions),
         )
+        unread = (page for page in self.plan.pages if page in self._lease.checkpoint.attempts)
+        pages.checks.begin(unread, self.may_shift)
         self._task = asyncio.create_task(self._run(window))
 
     def reject(self, why: str) -> None:
@@ -99,13 +125,32 @@ class WindowRequest:
         self._outcomes.put_nowait(WindowEnd(shortfall=why))
 
     async def _run(self, window: Window) -> None:
-        try:
-            async with aclosing(self._backend.engine.relay(window, self._publish)) as events:
-                async for event in events:
-                    assert not isinstance(event, Delta)
-                    self._outcomes.put_nowait(event)
-        except EngineError as error:
-            self._outcomes.put_nowait(error)
+        backend = self._backend
+        for deferred in itertools.count():
+            try:
+                relayed = backend.engine.relay(replace(window, deferred=deferred), self._publish)
+                async with aclosing(relayed) as events:
+                    async for event in events:
+                        assert not isinstance(event, Delta)
+                        backend.report_outage("")
+                        self._outcomes.put_nowait(event)
+                return
+            except TryLaterError as error:
+                backend.report_outage(str(error))
+                pause = min(_FIRST_PAUSE * 2 ** min(deferred, 8), _LONGEST_PAUSE)
+                await asyncio.sleep(max(error.seconds, pause * random.uniform(0.75, 1.25)))
+                await backend.engine.wait_until_alive()
+                self._begin_again()
+            except EngineError as error:
+                self._outcomes.put_nowait(error)
+                return
+
+    def _begin_again(self) -> None:
+        """A new attempt tells readers to drop what was written."""
+        attempts = self._lease.checkpoint.attempts
+        for page in (+self._written).keys() & attempts.keys():
+            attempts[page] += 1
+        self._written.clear()
 
     def _publish(self, delta: Delta) -> None:
         page = self.plan.pages[delta.offset]
@@ -115,6 +160,7 @@ class WindowRequest:
         if delta.text and attempt and self._task and not self._task.cancelling():
             text = Text(page, attempt, self._written[page], delta.text)
             self._lease.publish(text)
+            self._backend.report_outage("")
         self._written[page] += len(delta.text)
 
     async def next(self) -> PageText | WindowEnd | EngineError:

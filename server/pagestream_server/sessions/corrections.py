@@ -37,6 +37,7 @@ def place(tx: Transaction, session: SessionRecord, new: InputRecord) -> None:
     if new.replaces is not None:
         # With a new ticket, a reading of the old image that is under way does not count.
         session.rereads = session.rereads | {str(new.replaces): session.work_version}
+        state.assign_rereads(session, {str(new.replaces): ""})
     elif new.insert_after is not None:
         moved = PageOrder.of(session).move(
             ranges.span(new.first_page, new.end_page), new.insert_after
@@ -93,8 +94,8 @@ def flagged(tx: Transaction, session: SessionRecord) -> list[range]:
     )
 
 
-def retry(tx: Transaction, session: SessionRecord, pages: Runs) -> None:
-    """Ask for these pages to be read again."""
+def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str = "") -> None:
+    """Ask for these pages to be read again, by the named `engine` or else the session's own."""
     state.check_correction(session, [run[-1] for run in pages])
     if not pages:
         return
@@ -106,4 +107,7 @@ def retry(tx: Transaction, session: SessionRecord, pages: Runs) -> None:
     state.add_work(session, time.time())
     announce(tx, session, state.reopen(session))
     asked = dict.fromkeys(map(str, chain(*pages)), session.work_version)
-    session.rereads = asked | session.rereads
+    # A reading that is under way counts, unless it is by another engine.
+    same = (p for p in session.rereads.items() if session.reread_engines.get(p[0], "") == engine)
+    session.rereads = session.rereads | asked | dict(same)
+    state.assign_rereads(session, dict.fromkeys(asked, engine))

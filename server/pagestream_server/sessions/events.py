@@ -1,8 +1,14 @@
 """Writes a session's durable events."""
 
+import time
 from collections.abc import Iterable
 
+from pagestream import ranges
 from pagestream.v1 import session_pb2 as pb
+from pagestream.v1.document_pb2 import Page
+from pagestream_server.document.status import is_flagged
+from pagestream_server.sessions.order import PageOrder
+from pagestream_server.sessions.state import touch
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import SessionRecord, State
 
@@ -18,3 +24,14 @@ def announce(tx: Transaction, session: SessionRecord, states: Iterable[State]) -
     """Write an event for each state that the session has entered."""
     for state in states:
         tx.add_event(session, pb.Event(state=STATES[state]))
+
+
+def add_result(
+    tx: Transaction, session: SessionRecord, page: Page, was_flagged: bool, fingerprint: str = ""
+) -> None:
+    """Store a page's result, or a new revision of it, and keep the session's counts."""
+    page.position = ranges.position(PageOrder.of(session).pages, page.number)
+    if page.position:
+        session.pages_flagged += is_flagged(page) - was_flagged
+    touch(session, time.time())
+    tx.add_event(session, pb.Event(page=page), fingerprint)

@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from pagestream.v1 import session_pb2 as pb
 from pagestream_engine.protocol import EngineInfo
@@ -52,6 +53,10 @@ class Options(msgspec.Struct, frozen=True):
     rotation: int | None = None
     # Tesseract's codes, joined by `+`.
     language: str = ""
+    # Empty for a server's default.
+    engine: str = ""
+    # None checks as much as the server can afford.
+    verify: bool | None = None
 
     @classmethod
     def of(cls, session: SessionRecord) -> "Options":
@@ -75,6 +80,8 @@ class Options(msgspec.Struct, frozen=True):
             or (engine.gives_words and not asked.text_layer),
             rotation=checked_rotation(asked.rotation) if asked.HasField("rotation") else None,
             language=_languages(asked.language),
+            engine=asked.engine,
+            verify=asked.verify if asked.HasField("verify") else None,
         )
         if lacking := engine.lacks(options.language):
             raise InvalidRequestError(lacking)
@@ -103,20 +110,31 @@ class Options(msgspec.Struct, frozen=True):
         ttl = limit if self.ttl == FOREVER else self.ttl
         if not 1 <= ttl <= limit:
             raise InvalidRequestError(f"the ttl is out of range; choose 1 to {limit:.0f} s")
-        return msgspec.structs.replace(self, ttl=ttl)
+        return replace(self, ttl=ttl)
 
     def agree_with(self, held: "Options", asked: pb.SessionOptions) -> bool:
         """Return whether these, as `asked`, are what a session has.
 
-        With no ttl or no text_layer, any will do, since their defaults depend on the server.
+        With no ttl, text_layer or engine, any will do, since their defaults depend on the server.
         """
         layer = self.text_layer if asked.text_layer else held.text_layer
-        same = msgspec.structs.replace(self, ttl=held.ttl, text_layer=layer) == held
+        same = replace(self, ttl=held.ttl, text_layer=layer, engine=held.engine) == held
         return same and self.ttl in (FOREVER, held.ttl)
 
     def carries(self, engine: EngineInfo) -> bool:
         """Return whether tails are carried. A model with a single-page mode needs a window."""
         return engine.carries_in(self.mode) and bool(self.window or not engine.single_page_modes)
+
+    def on(self, engine: EngineInfo) -> "Options":
+        """Adapt them to an engine, which may not be the one that they were checked against."""
+        mode = self.mode if self.mode in engine.modes else next(iter(engine.modes))
+        return replace(self, mode=mode, window=min(self.window, engine.max_window))
+
+    def is_by_page(self, engine: EngineInfo) -> bool:
+        """Return whether pages go side by side, each by itself, instead of in windows."""
+        has_windows = engine.counts_markers and self.mode not in engine.single_page_modes
+        is_several = has_windows and (self.window or engine.auto_window) > 1
+        return engine.gives_words or not (engine.kv_slots or is_several)
 
     def message(self) -> pb.SessionOptions:
         """Convert to the protocol's message."""
@@ -128,6 +146,8 @@ class Options(msgspec.Struct, frozen=True):
             text_layer=pb.TEXT_LAYER_AUTO if self.text_layer else pb.TEXT_LAYER_UNSPECIFIED,
             rotation=self.rotation,
             language=self.language,
+            engine=self.engine,
+            verify=self.verify,
         )
         message.linger.FromTimedelta(timedelta(seconds=self.linger))
         if self.ttl < FOREVER:

@@ -1,12 +1,12 @@
 """The session state machine. Each function checks a step, then changes the record it is given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from pagestream_engine.protocol import EngineInfo
 from pagestream_server import errors
 from pagestream_server.sessions.checkpoint import Checkpoint, Position
 from pagestream_server.sessions.options import Options
+from pagestream_server.store.queries import Roster
 from pagestream_server.store.records import InputRecord, SessionRecord, State
 
 # Long enough for any write that began before a session closed to have landed.
@@ -41,25 +41,28 @@ def _fenced(session: SessionRecord) -> errors.FencedError:
     )
 
 
-def can_read(session: SessionRecord, engine: EngineInfo) -> bool:
-    """Return whether this engine may read the session. Only a tail ties one to its model."""
-    is_free = not (session.carries or engine.carries)
-    return session.model == engine.model or is_free
+def can_read(session: SessionRecord, engines: Roster) -> bool:
+    """Return whether one of these is the session's engine. Only a tail ties it to one model."""
+    if (engine := engines.get(session.engine)) is None:
+        return session.engine in engines
+    return session.model == engine.model or not (session.carries or engine.carries)
 
 
-def check_model(session: SessionRecord, engine: EngineInfo) -> None:
-    """Raise unless this engine may read the session."""
-    if not can_read(session, engine):
+def check_model(session: SessionRecord, engines: Roster) -> None:
+    """Raise unless one of these engines may read the session."""
+    if not can_read(session, engines):
+        engine = engines.get(session.engine)
+        here = f"runs {engine.model}" if engine else f"has no {session.engine} engine"
         raise errors.ModelMismatchError(
-            f"session {session.id} is read by {session.model}, but this server runs "
-            f"{engine.model}; use a server with that model, or open a new session"
+            f"session {session.id} is read by {session.model}, but this server {here}; "
+            "use a server with that model, or open a new session"
         )
 
 
-def attach(session: SessionRecord, engine: EngineInfo, feeder: str, reconnect: bool) -> None:
+def attach(session: SessionRecord, engines: Roster, feeder: str, reconnect: bool) -> None:
     """Give the feed to `feeder`. A client that reconnects must still be the one that had it."""
     if not is_closed(session):
-        check_model(session, engine)
+        check_model(session, engines)
     if reconnect and session.feeder != feeder:
         raise _fenced(session)
     session.feeder = feeder
@@ -83,6 +86,16 @@ def add_work(session: SessionRecord, now: float) -> None:
     session.work_version += 1
     session.runnable = True
     touch(session, now)
+
+
+def assign_rereads(session: SessionRecord, engines: Mapping[str, str]) -> None:
+    """Name the engine that is to read each of these pages again. "" is the session's own."""
+    assigned = (session.reread_engines | dict(engines)).items()
+    session.reread_engines = {page: e for page, e in assigned if e and page in session.rereads}
+    guest = next(iter(session.reread_engines.values()), "")
+    if guest != session.guest:
+        session.guest = guest
+        session.waiting = guest and f"it waits for a server with the {guest} engine"
 
 
 def _refuse_closed(session: SessionRecord, what: str) -> errors.SessionClosedError:
@@ -262,7 +275,8 @@ def expire(session: SessionRecord, now: float) -> None:
 def _close(session: SessionRecord, state: State, now: float) -> list[State]:
     session.state = state
     session.runnable = False
-    session.ledger, session.rereads = {}, {}
+    session.ledger, session.rereads, session.waiting = {}, {}, ""
+    assign_rereads(session, {})
     if state == "deleted" or Options.of(session).drop_inputs:
         session.input_bytes = 0
     session.lease_owner = None

@@ -1,31 +1,47 @@
 """Defines every query, as a method of one transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select, true, tuple_, update
 from sqlalchemy.orm import Session
 
 from pagestream.v1.document_pb2 import PAGE_STATUS_OK, Page
 from pagestream.v1.session_pb2 import Event
 from pagestream_engine.protocol import EngineInfo
-from pagestream_server.store.records import EventRecord, InputRecord, SessionRecord, WordsRecord
+from pagestream_server.store.records import (
+    EngineRecord,
+    EventRecord,
+    InputRecord,
+    SessionRecord,
+    WordsRecord,
+)
 
 # Changes whenever a stream or a runner has something new to look at.
-Version = tuple[int, int, int, int]
+Version = tuple[int, int, int, int, str]
+# A server's engines by name, with its default also under "". One that has not started has no info.
+Roster = Mapping[str, EngineInfo | None]
 _KEYS_PER_QUERY = 5000
 _UNCLOSED = SessionRecord.state.in_(("open", "finishing"))
 # A list, and not `!= "deleted"`, so that the index passes over the records of expired sessions.
 _STORED = SessionRecord.state.in_(("open", "finishing", "complete", "cancelled"))
 
 
-def _is_for(engine: EngineInfo) -> ColumnElement[bool]:
+def _suits(engine: EngineInfo | None) -> ColumnElement[bool]:
+    if engine is None:
+        return true()
     same_model = SessionRecord.model == engine.model
     return same_model if engine.carries else or_(same_model, ~SessionRecord.carries)
 
 
+def _is_for(engines: Roster) -> ColumnElement[bool]:
+    s = SessionRecord
+    own = or_(*(and_(s.engine == name, _suits(info)) for name, info in engines.items()))
+    return or_(and_(s.guest == "", own), s.guest.in_(list(filter(None, engines))))
+
+
 class Census(NamedTuple):
-    """Holds counts over the whole store, of the sessions that one engine can read."""
+    """Holds counts over the whole store, of the sessions that one server can read."""
 
     # Pages with no result, in sessions that have work. Those that wait for more input are not.
     runnable_pages: int
@@ -76,11 +92,13 @@ class Transaction:
     def versions(self, keys: Collection[str]) -> dict[str, Version]:
         """Return the version of each of these sessions that exists, by its key."""
         s = SessionRecord
-        query = select(s.key, s.last_event, s.work_version, s.feed_epoch, s.lease_epoch)
+        query = select(s.key, s.last_event, s.work_version, s.feed_epoch, s.lease_epoch, s.waiting)
         return {
-            key: (event, work, feed, lease)
+            key: (event, work, feed, lease, waiting)
             for some in self._of_keys(keys)
-            for key, event, work, feed, lease in self._orm.execute(query.where(s.key.in_(some)))
+            for key, event, work, feed, lease, waiting in self._orm.execute(
+                query.where(s.key.in_(some))
+            )
         }
 
     def unclosed(self, keys: Collection[str]) -> set[str]:
@@ -99,17 +117,17 @@ class Transaction:
         query = select(s.key, s.tenant).where(s.runnable, *conditions)
         return dict(self._orm.execute(query.order_by(turn, s.updated_at).limit(limit)).all())
 
-    def orphans(self, engine: EngineInfo, owner: str, now: float, limit: int) -> dict[str, str]:
+    def orphans(self, engines: Roster, owner: str, now: float, limit: int) -> dict[str, str]:
         """Find the sessions with work whose lease `owner` may take. Maps keys to tenants."""
         s = SessionRecord
         free = or_(s.lease_owner.is_(None), s.lease_owner == owner, s.lease_expires_at <= now)
-        return self._in_turn(limit, _is_for(engine), free)
+        return self._in_turn(limit, _is_for(engines), free)
 
-    def offered(self, engine: EngineInfo, owner: str, limit: int) -> dict[str, str]:
+    def offered(self, engines: Roster, owner: str, limit: int) -> dict[str, str]:
         """Find the sessions that other servers have no room for. Maps keys to tenants."""
         s = SessionRecord
         on_offer = s.lease_owner != owner, s.offered_epoch == s.lease_epoch
-        return self._in_turn(limit, _is_for(engine), *on_offer)
+        return self._in_turn(limit, _is_for(engines), *on_offer)
 
     def holdings(self, tenant: str) -> tuple[int, int]:
         """Count a tenant's unfinished sessions and stored bytes. A write locks them to its end."""
@@ -120,16 +138,27 @@ class Transaction:
         sessions, size = self._orm.execute(query.where(s.tenant == tenant, _STORED)).one()
         return sessions, int(size or 0)
 
-    def census(self, engine: EngineInfo) -> Census:
-        """Count the unfinished sessions that this engine can read, and their unread pages."""
+    def census(self, engines: Roster) -> Census:
+        """Count the unfinished sessions that these engines can read, and their unread pages."""
         s = SessionRecord
         query = select(s.runnable, func.count(), func.sum(s.page_count - s.pages_done))
-        query = query.where(_is_for(engine), _UNCLOSED)
+        query = query.where(_is_for(engines), _UNCLOSED)
         found = {
             r: (n, int(pages)) for r, n, pages in self._orm.execute(query.group_by(s.runnable))
         }
         (busy, runnable), (parked, waiting) = found.get(True, (0, 0)), found.get(False, (0, 0))
         return Census(runnable, runnable + waiting, busy, parked)
+
+    def advertise(self, engines: Collection[str], until: float) -> None:
+        """Tell the other servers that these engines can be had."""
+        for name in sorted(engines):
+            self._orm.merge(EngineRecord(name=name, expires_at=until))
+            self._orm.flush()
+
+    def advertised(self, now: float) -> list[str]:
+        """List the engines that some server of the cluster has."""
+        query = select(EngineRecord.name).where(EngineRecord.expires_at > now)
+        return sorted(self._orm.scalars(query))
 
     def renew_leases(self, owner: str, keys: Collection[str], now: float, until: float) -> None:
         """Extend to `until` the leases that `owner` holds on these sessions, unless they lapsed."""
@@ -222,10 +251,11 @@ class Transaction:
         query = select(func.min(i.end_page)).where(i.session == key, i.flushed, i.end_page >= page)
         return self._orm.scalar(query)
 
-    def add_event(self, session: SessionRecord, event: Event) -> None:
+    def add_event(self, session: SessionRecord, event: Event, fingerprint: str = "") -> None:
         """Give an event the next id and store it. A revised result replaces the earlier ones.
 
-        A result's lines are moved out of `event`, to a table of their own.
+        A result's lines are moved out of `event`, to a table of their own. With a `fingerprint`, an
+        OK result can be found by `cached`.
         """
         if event.page.revision > 1:
             earlier = select(EventRecord.id).filter_by(session=session.key, page=event.page.number)
@@ -233,7 +263,7 @@ class Transaction:
             self._orm.execute(stale.where(WordsRecord.event.in_(earlier)))
             older = update(EventRecord).filter_by(session=session.key, page=event.page.number)
             stub = Event(page=Page(number=event.page.number)).SerializeToString()
-            self._orm.execute(older.values(page=None, status=None, payload=stub))
+            self._orm.execute(older.values(page=None, status=None, fingerprint=None, payload=stub))
         session.last_event += 1
         event.id = session.last_event
         if words := Page(lines=event.page.lines).SerializeToString():
@@ -245,6 +275,7 @@ class Transaction:
                 page=event.page.number or None,
                 payload=event.SerializeToString(),
                 status=None if event.page.status in (0, PAGE_STATUS_OK) else event.page.status,
+                fingerprint=(event.page.status == PAGE_STATUS_OK and fingerprint) or None,
             )
         )
         if words:
@@ -293,6 +324,15 @@ class Transaction:
             for event, payload in self._orm.execute(lines):
                 pages[event].MergeFromString(payload)
         return list(pages.values())
+
+    def cached(self, tenant: str, fingerprint: str) -> Page | None:
+        """Load, with its lines, the newest of a tenant's results that has this fingerprint."""
+        e, s = EventRecord, SessionRecord
+        query = select(e.session, e.page).join(s).where(e.fingerprint == fingerprint)
+        query = query.where(s.tenant == tenant, _STORED).order_by(s.updated_at.desc(), e.id.desc())
+        for key, number in self._orm.execute(query.limit(1)).all():
+            return next(iter(self.pages(key, (number or 0) - 1, number or 0, 1, words=True)), None)
+        return None
 
     def pages_since(self, key: str, event: int) -> list[int]:
         """Return the numbers of the pages whose newest result came after this event."""

@@ -84,6 +84,16 @@ class SessionRecord(Record):
     offered_epoch: Mapped[int] = mapped_column(default=0)
     # Its model can carry a tail, so no other may go on with it.
     carries: Mapped[bool] = mapped_column(default=True, server_default=true())
+    # The engine that it chose. Empty for the default of whichever server reads it.
+    engine: Mapped[str] = mapped_column(default="", server_default="")
+    # Those of `rereads` that are for another engine, with its name.
+    reread_engines: Mapped[dict[str, str]] = mapped_column(
+        default_factory=dict, server_default="{}"
+    )
+    # The first of those engines. Until its pages are read, only it may take the session.
+    guest: Mapped[str] = mapped_column(default="", server_default="")
+    # Why its pages wait, for people.
+    waiting: Mapped[str] = mapped_column(default="", server_default="")
 
 
 class InputRecord(Record):
@@ -139,6 +149,7 @@ class EventRecord(Record):
     __table_args__ = (
         Index("events_by_page", "session", "page"),
         Index("events_by_status", "session", "status", "page"),
+        Index("events_by_fingerprint", "fingerprint"),
     )
 
     session: Mapped[str] = mapped_column(ForeignKey("sessions.key"), primary_key=True)
@@ -149,6 +160,8 @@ class EventRecord(Record):
     payload: Mapped[bytes]
     # The PageStatus of a result that is not OK.
     status: Mapped[int | None] = mapped_column(default=None)
+    # Of the pixels and settings that gave a result which may be used again.
+    fingerprint: Mapped[str | None] = mapped_column(default=None)
 
 
 class WordsRecord(Record):
@@ -165,3 +178,12 @@ class WordsRecord(Record):
     event: Mapped[int] = mapped_column(primary_key=True)
     # A pagestream.v1.Page with only its lines.
     payload: Mapped[bytes]
+
+
+class EngineRecord(Record):
+    """Stores until when some server of a cluster is known to have an engine."""
+
+    __tablename__ = "engines"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[float]

@@ -26,5 +26,5 @@ async def test_servers_wait_for_a_migration_under_way_and_do_not_repeat_it(clust
         others = asyncio.gather(*(asyncio.to_thread(Database, url, 15) for _ in range(2)))
         await eventually(lambda: observer.execute(WAITING).fetchone() == (2,))
     for database in await others:
-        assert await database.read(lambda tx: tx.census(FakeEngine().info)) == (0, 0, 0, 0)
+        assert await database.read(lambda tx: tx.census({"": FakeEngine().info})) == (0, 0, 0, 0)
         database.close()

@@ -46,15 +46,19 @@ async def _await(session: AsyncSession, before: SessionInfo, pages: Runs, no_wai
 @click.command()
 @flags.session_id
 @flags.pages("The pages with these numbers, instead of the flagged ones.")
+@click.option("--engine", metavar="NAME", help="Read them with this engine, not the session's.")
 @flags.no_wait
 @flags.server
 @command
-async def retry(run: Run, session_id: str, pages: Runs | None, no_wait: bool) -> int:
+async def retry(
+    run: Run, session_id: str, pages: Runs | None, engine: str | None, no_wait: bool
+) -> int:
     """Read the flagged pages again, with other settings. Each keeps the better of its texts."""
     async with run.connect(session_id) as client:
         session = client.session(session_id)
         before = await session.status()
-        again = ranges.from_numbers(sorted(await session.retry(pages and _closed(pages, before))))
+        asked = await session.retry(pages and _closed(pages, before), engine=engine)
+        again = ranges.from_numbers(sorted(asked))
         if again:
             say(f"reading {_placed(again, before)} again")
             await _await(session, before, again, no_wait)

@@ -24,6 +24,8 @@ def _time(moment: datetime) -> str:
 
 
 def _order(info: SessionInfo) -> Iterator[tuple[str, str]]:
+    if info.waiting:
+        yield "waiting", info.waiting
     if info.pages_to_reread:
         yield "waiting", f"{info.pages_to_reread} to be read again"
     if info.excluded or not page_lists.in_order(info.order):

@@ -57,6 +57,7 @@ def _page_json(page: pb.Page) -> bytes:
         "born_digital",
         "engine",
         "skew",
+        "cached",
     ]
     return orjson.dumps(
         {name: getattr(page, name) for name in plain}
@@ -64,6 +65,7 @@ def _page_json(page: pb.Page) -> bytes:
             "status": _word(pb.PageStatus.Name(page.status)),
             "context": _word(pb.PageContext.Name(page.context)),
             "source": _word(pb.PageSource.Name(page.source)),
+            "check": _word(pb.PageCheck.Name(page.check)) if page.check else "none",
             "input": {
                 "sequence": page.input.sequence,
                 "name": page.input.name,

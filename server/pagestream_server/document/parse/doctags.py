@@ -40,6 +40,7 @@ _GROUPS |= {"page_break", "group", "end_of_utterance", "|end_of_text|"}
 _CELLS = {"fcel", "ecel", "ched", "rhed", "srow"}
 # Covered by the cell to the left, by the one above, and by both.
 _COVERED = {"lcel", "ucel", "xcel"}
+_OTSL = re.compile(rf"<({'|'.join(sorted(_CELLS | _COVERED))}|nl)>|</?otsl>")
 _NAMES = {
     *_LABELS,
     *_GROUPS,
@@ -125,6 +126,21 @@ def _blocks(element: _Element) -> list[Parsed]:
     if text.text and block.label == "equation":
         text = Traced.join([Traced.added("$$"), text, Traced.added("$$")], " ")
     return with_text(block, text)
+
+
+def table(block: Block, otsl: Traced) -> list[Parsed]:
+    """Fill a block with a table that is written in OTSL."""
+    element, done = _Element("otsl"), 0
+    for tag in _OTSL.finditer(otsl.text):
+        element.add(otsl[done : tag.start()])
+        done = tag.end()
+        if tag[1] == "nl":
+            element.grid.append([])
+        elif tag[1]:
+            element.grid[-1].append((tag[1], []))
+    element.add(otsl[done:])
+    rest = Traced.join(element.text)
+    return with_rows(block, _rows(element)) + with_text(Block(label="text"), rest)
 
 
 class DocTagsParser(Parser):

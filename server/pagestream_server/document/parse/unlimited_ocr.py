@@ -46,8 +46,8 @@ _FENCE = re.compile(r"\s*+```[a-z]{0,12}+[ \r]*+(?:\n|\Z)", re.IGNORECASE)
 _DELIMITER = re.compile(r"\\[\\()\[\]]")
 
 
-def _dollars(content: Traced) -> Traced:
-    r"""Maths between `\(` and `\)`, or `\[` and `\]`, as the other grammars write it."""
+def dollars(content: Traced) -> Traced:
+    r"""Rewrite maths between `\(` and `\)`, or `\[` and `\]`, as the other grammars write it."""
     new: dict[int, str] = {}
     opened = None
     for mark in _DELIMITER.finditer(content.text):
@@ -187,4 +187,4 @@ class V1Parser(V2Parser):
     tags = re.compile("|".join(map(re.escape, _names)), re.IGNORECASE | re.ASCII)
 
     def _blocks(self, block: Block, content: Traced) -> list[Parsed]:
-        return super()._blocks(block, content if block.label == "code" else _dollars(content))
+        return super()._blocks(block, content if block.label == "code" else dollars(content))

@@ -2,28 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 
 from pagestream_server.fair_queue import Cost
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.lease import Lease
-from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.reservation import Reservation, any_of
-from pagestream_server.scheduler.runners.runner import Runner, State
+from pagestream_server.scheduler.runners.runner import NewBuffer, Runner, State
 from pagestream_server.scheduler.runners.single_page import SinglePageReader
 
 
 class PageRunner(Runner):
-    """Runs a session on an engine that gives words.
+    """Runs a session whose pages do not depend on each other, or a retry by another engine.
 
-    A page holds its reservation while it is rendered, read and laid out, so sessions alternate.
+    A page holds its reservation while it is rendered, read and checked, so sessions alternate.
     """
 
     def __init__(
         self,
         backend: Backend,
-        new_buffer: Callable[[Lease], PageBuffer],
+        new_buffer: NewBuffer,
         metrics: Metrics,
         lease: Lease,
         draining: asyncio.Event,

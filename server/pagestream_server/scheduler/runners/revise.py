@@ -20,7 +20,12 @@ async def revise(
     await pages.prepare_again(old)
     is_rescan = pages.result(number).input.sequence != old.input.sequence
     lease.checkpoint.attempts.setdefault(number, old.attempt)
-    new = await reader.read(pages, number, 0 if is_rescan else old.attempt)
+    # Another engine has not tried this page yet, and begins with its usual settings.
+    is_first = (
+        is_rescan or (old.engine or pages.result(number).engine) != pages.result(number).engine
+    )
+    new = await reader.read(pages, number, 0 if is_first else max(old.attempt, old.cached))
+    fingerprint = pages.fingerprint(number)
     pages.forget_before(number + 1, keep_files=True)
     was_flagged, kept = is_flagged(old), new if is_rescan else better(old, new)
     kept.revision, kept.attempt = old.revision + 1, lease.checkpoint.attempts[number]
@@ -31,5 +36,5 @@ async def revise(
         erased = await lease.read(lambda tx: corrections.replaced_inputs(tx, session, kept))
         for scan in erased:
             await pages.files.erase(scan)
-    await lease.revise(kept, was_flagged, ticket, erased)
+    await lease.revise(kept, was_flagged, ticket, erased, fingerprint if kept is new else "")
     return kept

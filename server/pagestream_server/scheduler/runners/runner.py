@@ -22,6 +22,8 @@ from pagestream_server.scheduler.runners.single_page import SinglePageReader
 from pagestream_server.scheduler.window_request import WindowRequest
 from pagestream_server.store.records import SessionRecord
 
+NewBuffer = Callable[[Backend, Lease], PageBuffer]
+
 
 class State(Enum):
     """Names what a runner does next. The last three end its run."""
@@ -34,7 +36,7 @@ class State(Enum):
     WAIT = auto()
     # Nothing can be done without more input, so give the lease up.
     PARK = auto()
-    # The server is stopping, so leave the session to another.
+    # The server is stopping, or it is another engine's turn, so leave the session.
     DRAIN = auto()
     # Every page of a finished session has its result.
     COMPLETE = auto()
@@ -46,7 +48,7 @@ class Runner(ABC):
     def __init__(
         self,
         backend: Backend,
-        new_buffer: Callable[[Lease], PageBuffer],
+        new_buffer: NewBuffer,
         metrics: Metrics,
         lease: Lease,
         draining: asyncio.Event,
@@ -60,7 +62,7 @@ class Runner(ABC):
         self._info = backend.info
         self._session, self._checkpoint = lease.session, lease.checkpoint
         # Pages that are read again have a buffer of their own, since a rescan is another image.
-        self._pages, self._revised = new_buffer(lease), new_buffer(lease)
+        self._pages, self._revised = new_buffer(backend, lease), new_buffer(backend, lease)
         # The windows in flight, oldest first.
         self._requests: deque[WindowRequest] = deque()
         self._reservation = Reservation(backend.admission, lease, self._requests)
@@ -86,7 +88,7 @@ class Runner(ABC):
         """Before a hand-over, let the work that is under way become durable."""
 
     def _background(self) -> list[Coroutine[Any, Any, None]]:
-        return [self._watch()]
+        return [self._watch(), self._show_outages()]
 
     def _close(self) -> None:
         self._cancel_requests()
@@ -107,9 +109,16 @@ class Runner(ABC):
         finally:
             self._close()
 
+    async def _choose_state(self) -> State:
+        if self._draining.is_set():
+            return State.DRAIN
+        state = await self._next_state()
+        is_our_turn = self._session.guest == self._lease.session.guest
+        return state if is_our_turn or state is State.COMPLETE else State.DRAIN
+
     async def _run_states(self) -> State:
         while True:
-            match state := State.DRAIN if self._draining.is_set() else await self._next_state():
+            match state := await self._choose_state():
                 case State.READ:
                     await self._read()
                 case State.REVISE:
@@ -138,6 +147,14 @@ class Runner(ABC):
                     seen = version
                     self._news.set()
 
+    async def _show_outages(self) -> None:
+        shown = self._session.waiting
+        while True:
+            changed = self._backend.outage_changed
+            if shown != (shown := self._backend.outage):
+                await self._lease.say_waiting(shown)
+            await changed.wait()
+
     def _is_done(self) -> bool:
         session = self._session
         all_read = self._checkpoint.delivered.page > session.page_count and not session.rereads
@@ -145,11 +162,16 @@ class Runner(ABC):
 
     def _due(self) -> list[tuple[int, int]]:
         """The pages that have a result and are to be read again, in order, with their tickets."""
-        asked = ((int(page), ticket) for page, ticket in self._session.rereads.items())
+        session = self._session
+        asked = (
+            (int(page), ticket)
+            for page, ticket in session.rereads.items()
+            if session.reread_engines.get(page, "") == session.guest
+        )
         return sorted(due for due in asked if due[0] < self._checkpoint.delivered.page)
 
     async def _deliver(self, page: Page, in_window: bool, looped: bool = False) -> None:
-        await self._lease.deliver(page, in_window, looped)
+        await self._lease.deliver(page, in_window, looped, self._pages.fingerprint(page.number))
         self._metrics.page_done(page, self._pages.waited(page.number))
 
     def _cancel_requests(self) -> None:

@@ -6,6 +6,7 @@ from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.protocol import EngineError, PageText, WindowEnd
 from pagestream_server.document.page import check
 from pagestream_server.document.status import fail, is_flagged
+from pagestream_server.document.verify.verdict import MISMATCH
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler.admission import single_page_cost
 from pagestream_server.scheduler.backend import Backend
@@ -30,9 +31,14 @@ _WORST_FIRST = [
 
 
 def better(old: pb.Page | None, new: pb.Page) -> pb.Page:
-    """Choose between two readings of a page: by status, and then by how much text each has."""
+    """Choose between two readings of a page: by status, and then by how much text each has.
+
+    Another page's text is worse than none.
+    """
 
     def worth(page: pb.Page) -> tuple[int, int]:
+        if page.reason == MISMATCH:
+            return 0, -1
         return _WORST_FIRST.index(page.status), len(page.markdown) if is_flagged(page) else 0
 
     return old if old is not None and worth(old) > worth(new) else new
@@ -94,6 +100,7 @@ class SinglePageReader:
             return await self._once(pages, number, retry, alone=True)
         result = await pages.read_as(number, *texts)
         check(result, pages.lettering(number), texts[0] if retry else None)
+        await pages.checks.verify(result)
         if outcome.shortfall and not any(text.text for text in texts):
             fail(result, "engine", outcome.shortfall)
         return result
@@ -110,7 +117,10 @@ class SinglePageReader:
             written = sum(len(text.text) for text in texts)
             texts.append(PageText(0, "", False, 0))
             try:
-                request.submit(pages, alone=True, retry=retry, part=part, written=written)
+                regions = await pages.checks.regions(part)
+                request.submit(
+                    pages, alone=True, retry=retry, part=part, written=written, regions=regions
+                )
                 while isinstance(outcome := await request.next(), PageText):
                     texts[-1] = outcome
             finally:

@@ -4,23 +4,23 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from typing import Any
 
 from msgspec.structs import replace
 
 from pagestream_engine.protocol import EngineError, PageText, WindowEnd
 from pagestream_server.document.page import check
+from pagestream_server.document.verify.verdict import MISMATCH
 from pagestream_server.fair_queue import Cost
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler import planner
 from pagestream_server.scheduler.admission import TextForecast, window_cost
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.lease import Lease
-from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.planner import Hold, Policy, Queue, Render
 from pagestream_server.scheduler.reservation import any_of
-from pagestream_server.scheduler.runners.runner import Runner, State
+from pagestream_server.scheduler.runners.runner import NewBuffer, Runner, State
 from pagestream_server.scheduler.runners.tail_saver import TailSaver
 from pagestream_server.scheduler.window_request import WindowRequest
 from pagestream_server.sessions.checkpoint import Plan, Position
@@ -37,7 +37,7 @@ class WindowRunner(Runner):
     def __init__(
         self,
         backend: Backend,
-        new_buffer: Callable[[Lease], PageBuffer],
+        new_buffer: NewBuffer,
         metrics: Metrics,
         lease: Lease,
         draining: asyncio.Event,
@@ -232,9 +232,11 @@ class WindowRunner(Runner):
             self._forget_before(self._cursor)
 
     async def _collect(self, request: WindowRequest) -> WindowEnd | EngineError:
+        is_shifted = False
         while isinstance(outcome := await request.next(), PageText):
             number = request.plan.pages[outcome.offset]
-            request.tainted = looped = outcome.looped or outcome.surplus
+            looped = outcome.looped or outcome.surplus
+            request.tainted = looped or is_shifted
             self._text.add(outcome.tokens)
             if number < self._checkpoint.delivered.page:
                 continue
@@ -245,7 +247,11 @@ class WindowRunner(Runner):
             result.lookahead &= self._info.lookahead
             result.attempt = self._checkpoint.attempts[number]
             check(result, self._pages.lettering(number))
-            await self._deliver(await self._single.retry(self._pages, result), True, looped)
+            await self._pages.checks.verify(result, request.may_shift)
+            if result.reason == MISMATCH:
+                request.tainted = is_shifted = True
+            best = await self._single.retry(self._pages, result)
+            await self._deliver(best, True, looped)
         return outcome
 
     async def _deliver_unread(self, last: int) -> None:

@@ -5,6 +5,7 @@ import io
 import math
 from array import array
 from collections.abc import AsyncIterator, Iterator
+from itertools import chain
 
 from PIL import Image, ImageOps
 
@@ -37,7 +38,8 @@ def _notice(text: str, height: float) -> str:
 
 
 def _lines(page: Page, size: tuple[int, int], scan: Image.Image | None) -> Iterator[Line]:
-    if page.lines:
+    boxed = {line.block for line in page.lines}
+    if not (rest := [b for at, b in enumerate(page.blocks) if at not in boxed and b.text]):
         return as_printed(page, size)
     grey = scan and scan.convert("L")
     if grey and page.skew:
@@ -45,7 +47,7 @@ def _lines(page: Page, size: tuple[int, int], scan: Image.Image | None) -> Itera
             grey, ((size[0] - grey.width) // 2, (size[1] - grey.height) // 2), 255
         )
         grey = grey.rotate(-page.skew, fillcolor=255)
-    return lay_out(page.blocks, size, grey)
+    return chain(as_printed(page, size), lay_out(rest, size, grey))
 
 
 def _straightened(skew: float, width: float, height: float, growth: float) -> str:

@@ -1,0 +1,1 @@
+"""Reads pages with a model on an OpenAI-compatible server."""

@@ -1,0 +1,122 @@
+"""Parses the Markdown of any vision model into blocks, which have no boxes."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from pagestream.v1.document_pb2 import Block
+from pagestream_server.document.blocks import STROKE, Cell, Parsed, Parser, with_rows, with_text
+from pagestream_server.document.parse import html_table
+from pagestream_server.document.parse.unlimited_ocr import dollars
+from pagestream_server.document.traced import Traced
+
+# A model's indents mean nothing, and a page's `[1]: ...` is text.
+_MARKDOWN = (
+    MarkdownIt("commonmark", {"html": True})
+    .enable(["table", "strikethrough"])
+    .disable(["code", "reference"])
+    .use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+)
+_THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_FENCED = re.compile(r"\s*```(?:markdown|md|html)?[ \t]*\n(.*?)(?:\n```\s*)?\Z", re.DOTALL)
+# An empty line would end the HTML.
+_GAP_IN_A_TABLE = re.compile(r"(?<=>)[ \t]*\n\s*\n\s*(?=</?t(?:r|d|h|head|body)\b|</table)")
+# A line to write on is no emphasis.
+_BLANK = re.compile("_{3,}")
+# Text is looked for this far past what came before it, in characters.
+_NEAR = 2000
+
+
+class _Reader:
+    def __init__(self, source: Traced) -> None:
+        self._source, self._at = source, 0
+
+    def _traced(self, text: str) -> Traced:
+        """The library does not say where text stood, but it gives it in order."""
+        at = self._source.text.find(text, self._at, self._at + len(text) + _NEAR)
+        if at < 0:
+            return Traced.added(text)
+        self._at = at + len(text)
+        return self._source[at : self._at]
+
+    def _inline(self, node: SyntaxTreeNode) -> Traced:
+        if node.type.endswith("break") or re.fullmatch(
+            r"<br ?/?>", node.content if node.token else ""
+        ):
+            return Traced.added("\n" if node.type == "hardbreak" else " ")
+        if node.type.startswith("math"):
+            return self._traced(f"{node.markup}{node.content}{node.markup}")
+        if node.token and not node.children:
+            return self._traced(node.content)
+        text = Traced.join(map(self._inline, node.children))
+        return text.sub(re.compile(r"\S"), lambda m: m[0] + STROKE) if node.type == "s" else text
+
+    def _html(self, content: Traced) -> Iterator[Parsed]:
+        for part in html_table.read(content) if html_table.has_cells(content.text) else [content]:
+            if isinstance(part, Traced):
+                yield from with_text(Block(label="text"), part)
+            else:
+                yield from with_rows(Block(label="table"), part)
+
+    def blocks(self, node: SyntaxTreeNode) -> Iterator[Parsed]:
+        if node.type == "heading":
+            yield from with_text(Block(label="title", level=int(node.tag[1])), self._inline(node))
+        elif node.type == "paragraph":
+            item = node.parent
+            is_item = item is not None and item.type == "list_item" and not node.previous_sibling
+            number = (
+                [Traced.added(item.info + item.markup)] if item and is_item and item.info else []
+            )
+            text = Traced.join([*number, self._inline(node)], " ")
+            yield from with_text(Block(label="list" if is_item else "text"), text)
+        elif node.type == "table":
+            rows = (row for group in node.children for row in group.children)
+            cells = [[Cell([self._inline(cell)]) for cell in row.children] for row in rows]
+            yield from with_rows(Block(label="table"), cells)
+        elif node.type == "math_block":
+            parts = [Traced.added("$$"), self._traced(node.content.strip()), Traced.added("$$")]
+            yield from with_text(Block(label="equation"), Traced.join(parts, " "))
+        elif node.type == "html_block" or (
+            node.type == "fence" and "<tr" in node.content and node.info == "html"
+        ):
+            yield from self._html(self._traced(node.content.rstrip()))
+        elif node.type == "fence":
+            yield from with_text(Block(label="code"), self._traced(node.content.rstrip()))
+        else:
+            for child in node.children:
+                yield from self.blocks(child)
+
+
+class MarkdownParser(Parser):
+    """Parses a page of Markdown, with tables in HTML or between pipes, once it has ended."""
+
+    tags = re.compile("(?!)")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._parts: list[Traced] = []
+
+    def _tag(self, tag: Traced) -> None:
+        self._text(tag)
+
+    def _text(self, text: Traced) -> None:
+        self._parts.append(text)
+
+    def _begins_tag(self, text: str) -> bool:
+        return html_table.begins_tag(text)
+
+    def _end(self) -> None:
+        source = Traced.join(self._parts)
+        if thought := _THOUGHT.match(source.text):
+            source = source[thought.end() :]
+        if (fenced := _FENCED.match(source.text)) and not fenced[1].count("```") % 2:
+            source = source[slice(*fenced.span(1))]
+        source = (
+            dollars(source)
+            .sub(_GAP_IN_A_TABLE, lambda _: "\n")
+            .sub(_BLANK, lambda m: r"\_" * len(m[0]))
+        )
+        self._ended += _Reader(source).blocks(SyntaxTreeNode(_MARKDOWN.parse(source.text)))

@@ -1,0 +1,73 @@
+"""Gives a model's words what the second reading knows of them: their boxes, and doubts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+
+from pagestream.v1 import document_pb2 as pb
+from pagestream_engine.protocol import Rect
+from pagestream_server.document.verify.align import Written
+
+# A recogniser that is less sure than this of another word says nothing against the model's.
+_SURE, _SURE_OF_A_NUMBER = 0.5, 0.2
+# With less of its text found in print, a block keeps only its own box.
+_FOUND = 0.7
+
+
+def _against(word: Written) -> float:
+    """How sure the second reader is of something else."""
+    if word.is_maths or word.is_confirmed or not word.opposite:
+        return 0
+    return min(other.word.confidence for other in word.opposite)
+
+
+def _is_doubtful(word: Written) -> bool:
+    return _against(word) >= (_SURE_OF_A_NUMBER if any(map(str.isdigit, word.text)) else _SURE)
+
+
+def _boxes(words: Sequence[Written]) -> Iterator[tuple[int, Written, Rect]]:
+    """Each word with its line and box. Words share a box that is the nearest to them all."""
+    anchor = next(word.opposite[0] for word in words if word.opposite)
+    anchors = [anchor := word.opposite[0] if word.opposite else anchor for word in words]
+    for anchor, pairs in groupby(zip(anchors, words, strict=True), lambda pair: pair[0]):
+        sharing = [word for _, word in pairs]
+        # A word that a hyphen breaks is whole at the end of its first line.
+        printed = (o for word in sharing for o in word.opposite if o.line == anchor.line)
+        box = Rect.around(other.word.box for other in [anchor, *printed])
+        ends = list(accumulate(len(word.text) for word in sharing))
+        for word, end in zip(sharing, ends, strict=True):
+            left, right = (box.left + box.width * n / ends[-1] for n in (end - len(word.text), end))
+            yield anchor.line, word, box._replace(left=left, right=right)
+
+
+def _mark_block(page: pb.Page, index: int, words: list[Written]) -> None:
+    block, boxes = page.blocks[index], {}
+    if sum(word.placed for word in words) > _FOUND * sum(len(word.letters) for word in words):
+        for _, placed in groupby(_boxes(words), lambda item: item[0]):
+            line = page.lines.add(block=index)
+            for _, word, rect in placed:
+                sides = (page.width, page.height) * 2
+                left, top, right, bottom = (
+                    round(a / b, 4) for a, b in zip(rect, sides, strict=True)
+                )
+                boxes[word.offset] = box = pb.Box(left=left, top=top, right=right, bottom=bottom)
+                sure = round(1 - _against(word), 4)
+                line.words.add(text=word.text, offset=word.offset, confidence=sure, box=box)
+    confirmed = {word.offset for word in words if word.letters and word.is_confirmed}
+    doubtful = {word.offset: word for word in block.doubtful if word.offset not in confirmed}
+    for word in filter(_is_doubtful, words):
+        sure = round(1 - _against(word), 4)
+        doubtful.setdefault(
+            word.offset, pb.Word(text=word.text, offset=word.offset, confidence=sure)
+        )
+    kept = [
+        pb.Word(text=w.text, offset=w.offset, confidence=w.confidence, box=boxes.get(w.offset))
+        for w in sorted(doubtful.values(), key=lambda word: word.confidence)
+    ]
+    del block.doubtful[:]
+    block.doubtful.extend(kept)
+
+
+def mark(page: pb.Page, written: Sequence[Written]) -> None:
+    """Set a page's `lines`, and each block's `doubtful`. A word that both readers have is not."""
+    for index, words in groupby(written, lambda word: word.block):
+        _mark_block(page, index, list(words))
