@@ -58,6 +58,7 @@ def model_outputs():
 def _no_state_of_the_users(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("PAGESTREAM_IDLE_SECONDS", "1")
         yield
 
 

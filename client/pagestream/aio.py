@@ -1,9 +1,12 @@
 """Provides the SDK for asyncio. `pagestream.sync` wraps it for blocking code."""
 
 import asyncio
+import copy
 import os
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
+import uuid
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any, Self, TypeVar, Unpack
 
 import grpc
@@ -15,17 +18,28 @@ from pagestream.options import (
     Format,
     InputOptions,
     Options,
+    PutOptions,
     ReadOptions,
+    RetryOptions,
     WaitOptions,
     given_options,
     open_request,
 )
 from pagestream.ranges import Pages
-from pagestream.results import Delta, Page, Receipt, ServerInfo, SessionInfo
-from pagestream.sources import Source, each_source, open_source
+from pagestream.results import (
+    Delta,
+    Document,
+    Hit,
+    Page,
+    PageImage,
+    Receipt,
+    ServerInfo,
+    SessionInfo,
+)
+from pagestream.sources import OpenSource, Source, each_source, open_source
+from pagestream.transport import feeder
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE, Connection, Tls
-from pagestream.transport.downloads import Figure, Resumable, Unpacker
-from pagestream.transport.feeder import Feeder
+from pagestream.transport.downloads import Figure, Resumable, Unpacker, changed
 from pagestream.transport.resend import Backoff
 from pagestream.v1 import service_pb2 as pb
 
@@ -40,8 +54,8 @@ class AsyncSession:
 
     def __init__(self, connection: Connection, session_id: str) -> None:
         self.id = session_id
-        self._connection = connection
-        self._feeder = Feeder(connection, session_id)
+        self._connection, self._stub = connection, connection.stub
+        self._feeder = feeder.Feeder(connection, session_id)
 
     async def __aenter__(self) -> Self:
         return self
@@ -53,9 +67,16 @@ class AsyncSession:
         """Close the upload stream. The session stays open, and its pages are still read."""
         self._feeder.detach()
 
-    async def _send(self, source: Source, options: InputOptions, **correction: int) -> Receipt:
-        given = given_options(options, InputOptions, "input")
-        given.update(correction)
+    async def _call(self, method: grpc.aio.UnaryUnaryMultiCallable[Any, T], request: Any) -> T:
+        request.session_id = self.id
+        return await self._connection.call(method, request, self.id)
+
+    async def _send(
+        self,
+        source: Source,
+        given: dict[str, Any],
+        upload: Callable[[pb.InputHeader, OpenSource], Awaitable[pb.Ack]],
+    ) -> Receipt:
         if "pages" in given:
             given["pages"] = ranges.to_messages(ranges.from_argument(given["pages"]))
         opened = await asyncio.to_thread(open_source, source, given.pop("name", None))
@@ -63,41 +84,134 @@ class AsyncSession:
             header = pb.InputHeader(
                 size=opened.size, sha256=opened.sha256, name=opened.name, **given
             )
-            return results.to_receipt(await self._feeder.push(header, opened))
+            return results.to_receipt(await upload(header, opened))
+
+    async def _feed(self, source: Source, options: InputOptions, **correction: int) -> Receipt:
+        given = given_options(options, InputOptions, "input") | correction
+        return await self._send(source, given, self._feeder.push)
+
+    async def put(self, source: Source, **options: Unpack[PutOptions]) -> Receipt:
+        """Send a file as `push` does, but beside other senders, none of which it fences.
+
+        With a `sequence`, it waits a while for the inputs before it.
+        """
+        names = {"replace": "replace_page", "after": "insert_after"}
+        given = {names.get(k, k): v for k, v in given_options(options, PutOptions, "input").items()}
+        if "sequence" not in given:
+            given.setdefault("key", uuid.uuid4().hex)
+        return await self._send(source, given, partial(feeder.put, self._connection, self.id))
 
     async def push(self, source: Source, **options: Unpack[InputOptions]) -> Receipt:
         """Send an image or a PDF. Returns once it is stored durably, before it is read."""
-        return await self._send(source, options)
+        return await self._feed(source, options)
 
     async def replace(
         self, number: int, source: Source, **options: Unpack[InputOptions]
     ) -> Receipt:
         """Send a rescan of the page with this number, which then gets a new revision."""
-        return await self._send(source, options, replace_page=number)
+        return await self._feed(source, options, replace_page=number)
 
     async def insert(
         self, source: Source, *, after: int, **options: Unpack[InputOptions]
     ) -> Receipt:
         """Send pages that follow the page numbered `after`, or with 0 that come first."""
-        return await self._send(source, options, insert_after=after)
+        return await self._feed(source, options, insert_after=after)
 
     async def exclude(self, numbers: Pages, *, undo: bool = False) -> SessionInfo:
         """Leave pages out of the document, or with `undo` bring them back."""
-        request = pb.ExcludePagesRequest(
-            session_id=self.id, pages=ranges.to_messages(ranges.from_argument(numbers)), undo=undo
-        )
-        response = await self._connection.call(self._connection.stub.ExcludePages, request, self.id)
-        return results.to_session(response.session)
+        pages = ranges.to_messages(ranges.from_argument(numbers))
+        request = pb.ExcludePagesRequest(pages=pages, undo=undo)
+        return results.to_session((await self._call(self._stub.ExcludePages, request)).session)
 
-    async def retry(self, numbers: Pages | None = None, *, engine: str | None = None) -> list[int]:
-        """Have these pages, or else the flagged ones, read again. Returns their numbers at once.
+    async def move(self, numbers: int | range, *, after: int) -> SessionInfo:
+        """Put a page, or a range of them, behind the page numbered `after`, or with 0 in front."""
+        [pages] = ranges.to_messages(ranges.from_argument(numbers))
+        request = pb.MovePagesRequest(pages=pages, after=after)
+        return results.to_session((await self._call(self._stub.MovePages, request)).session)
 
-        With `engine`, that one reads them, on whichever server has it.
-        """
+    async def retry(
+        self, numbers: Pages | None = None, **options: Unpack[RetryOptions]
+    ) -> list[int]:
+        """Have these pages, or else the flagged ones, read again. Returns their numbers at once."""
         pages = None if numbers is None else ranges.to_messages(ranges.from_argument(numbers))
-        request = pb.RetryPagesRequest(session_id=self.id, pages=pages, engine=engine or "")
-        response = await self._connection.call(self._connection.stub.RetryPages, request, self.id)
+        request = pb.RetryPagesRequest(pages=pages, **given_options(options, RetryOptions, "retry"))
+        response = await self._call(self._stub.RetryPages, request)
         return [number for run in ranges.from_messages(response.pages) for number in run]
+
+    async def correct(
+        self,
+        number: int,
+        old: str = "",
+        new: str = "",
+        *,
+        place: tuple[int, int] | None = None,
+        accept: bool = False,
+    ) -> Page:
+        """Replace the text `old` on a page by `new`, and return the page's new revision.
+
+        It must stand there once, or be all the text of the block and cell that `place` names.
+        Raises ConflictError if it does not. With `accept`, the page is no longer flagged.
+        """
+        request = pb.CorrectPageRequest(
+            number=number,
+            old_text=old,
+            new_text=new,
+            place=pb.TextPlace(block=place[0], cell=place[1]) if place else None,
+            accept=accept,
+            key=uuid.uuid4().hex[:16],
+        )
+        return results.to_page((await self._call(self._stub.CorrectPage, request)).page)
+
+    async def rename(self, title: str) -> SessionInfo:
+        """Give the session a title for people. Its id stays."""
+        request = pb.RenameSessionRequest(title=title)
+        return results.to_session((await self._call(self._stub.RenameSession, request)).session)
+
+    async def split(
+        self, rule: str | None = None, *, before: Iterable[int] = (), join: Iterable[int] = ()
+    ) -> SessionInfo:
+        """Divide the session into documents by a rule, such as "blank", "barcode" or "every:2".
+
+        Whatever the rule, the pages numbered `before` begin a document, and those in `join` do not.
+        """
+        request = pb.SplitSessionRequest(rule=rule, before=before, joined=join)
+        return results.to_session((await self._call(self._stub.SplitSession, request)).session)
+
+    async def documents(
+        self, rule: str | None = None, *, follow: bool = False
+    ) -> AsyncGenerator[Document, None]:
+        """Yield the documents among the pages that are read, by `rule` or the session's own split.
+
+        With `follow`, each comes as soon as the next begins. Raises DocumentChangedError if one
+        that was given is corrected.
+        """
+        request = pb.ListDocumentsRequest(session_id=self.id, follow=follow, rule=rule)
+        versions: list[str] = []
+        stream = self._resuming(self._stub.ListDocuments, lambda: request, backoff := Backoff())
+        async with aclosing(stream) as messages:
+            async for message in messages:
+                backoff.idled()
+                if (document := message.document).number > len(versions):
+                    versions.append(document.version)
+                    yield results.to_document(document)
+                elif document.number and versions[document.number - 1] != document.version:
+                    raise changed(self.id)
+
+    async def page(self, position: int) -> Page | None:
+        """Return the result at this position in the document, or None if there is none yet."""
+        request = pb.ListPagesRequest(first_page=position, page_size=1)
+        found = (await self._call(self._stub.ListPages, request)).pages
+        return next((results.to_page(page) for page in found if page.position == position), None)
+
+    async def image(self, number: int, max_edge: int = 1600) -> PageImage:
+        """Draw the page with this number as it was read, so that its boxes fit."""
+        request = pb.GetPageImageRequest(number=number, max_edge=max_edge)
+        return results.to_image(await self._call(self._stub.GetPageImage, request))
+
+    def input(self, sequence: int) -> AsyncGenerator[bytes, None]:
+        """Yield, in parts, the file that was sent under this sequence number."""
+        request = pb.GetInputRequest(session_id=self.id, sequence=sequence)
+        return self._download(self._stub.GetInput, request, follow=False)
 
     async def skip(
         self, name: str = "", detail: str = "", *, sequence: int | None = None
@@ -119,16 +233,12 @@ class AsyncSession:
 
     async def status(self) -> SessionInfo:
         """Return the session's current state and page counts."""
-        request = pb.GetSessionRequest(session_id=self.id)
-        response = await self._connection.call(self._connection.stub.GetSession, request, self.id)
+        response = await self._call(self._stub.GetSession, pb.GetSessionRequest())
         return results.to_session(response.session)
 
     async def cancel(self) -> SessionInfo:
         """Stop reading. The results so far are kept."""
-        request = pb.CancelSessionRequest(session_id=self.id)
-        response = await self._connection.call(
-            self._connection.stub.CancelSession, request, self.id
-        )
+        response = await self._call(self._stub.CancelSession, pb.CancelSessionRequest())
         return results.to_session(response.session)
 
     async def delete(self) -> None:
@@ -141,8 +251,7 @@ class AsyncSession:
         self._feeder.detach()
         # It was there just now, so this is a repeat whose first reply was lost.
         with suppress(errors.SessionNotFoundError):
-            request = pb.DeleteSessionRequest(session_id=self.id)
-            await self._connection.call(self._connection.stub.DeleteSession, request, self.id)
+            await self._call(self._stub.DeleteSession, pb.DeleteSessionRequest())
 
     async def _resuming(
         self,
@@ -171,7 +280,7 @@ class AsyncSession:
         def request() -> pb.WatchRequest:
             return pb.WatchRequest(session_id=self.id, after_event_id=after, deltas=deltas)
 
-        stream = self._resuming(self._connection.stub.Watch, request, backoff)
+        stream = self._resuming(self._stub.Watch, request, backoff)
         async with aclosing(stream) as messages:
             async for message in messages:
                 after = message.event.id or after
@@ -246,29 +355,31 @@ class AsyncSession:
         """
         given_options(options, WaitOptions, "wait")
         await self._wait(options, None)
-        request = pb.ListPagesRequest(session_id=self.id, words=words)
+        request = pb.ListPagesRequest(words=words)
         while True:
-            listed = await self._connection.call(self._connection.stub.ListPages, request, self.id)
+            listed = await self._call(self._stub.ListPages, request)
             for page in listed.pages:
                 yield results.to_page(page)
             if not listed.next_page_token:
                 return
             request.page_token = listed.next_page_token
 
-    async def _download(self, asked: pb.ExportRequest) -> AsyncGenerator[bytes, None]:
+    async def _download(
+        self, method: grpc.aio.UnaryStreamMultiCallable[Any, Any], asked: Any, follow: bool
+    ) -> AsyncGenerator[bytes, None]:
         download, backoff = Resumable(self.id), Backoff()
 
-        def request() -> pb.ExportRequest:
+        def request() -> Any:
             download.restart()
             return asked
 
-        stream = self._resuming(self._connection.stub.Export, request, backoff)
+        stream = self._resuming(method, request, backoff)
         async with aclosing(stream) as messages:
             async for message in messages:
                 if new := download.take(message.data):
                     backoff.progressed()
                     yield new
-                elif asked.follow and download.has_caught_up and not message.data:
+                elif follow and download.has_caught_up and not message.data:
                     backoff.idled()
         download.end()
 
@@ -288,7 +399,7 @@ class AsyncSession:
             done = info.pages_done
             if done >= max(asked.first_page, 1) and info.order == [range(1, info.page_count + 1)]:
                 asked.last_page = min(asked.last_page or done, done)
-        async with aclosing(self._download(asked)) as parts:
+        async with aclosing(self._download(self._stub.Export, asked, asked.follow)) as parts:
             async for part in parts:
                 yield part
         if asked.follow and not given.get("partial"):
@@ -356,6 +467,12 @@ class AsyncClient:
         """Close the connection. Sessions stay on the server."""
         await self._connection.close()
 
+    def with_token(self, token: str) -> Self:
+        """Return a client that calls with another token. It shares this one's connection."""
+        other = copy.copy(self)
+        other._connection = self._connection.with_token(token)
+        return other
+
     async def open(self, session_id: str | None = None, **options: Unpack[Options]) -> AsyncSession:
         """Open a new session, or resume the one that has this id."""
         request = open_request(session_id, options)
@@ -401,6 +518,22 @@ class AsyncClient:
             if not listed.next_page_token:
                 return
             request.page_token = listed.next_page_token
+
+    async def search(self, words: str) -> AsyncGenerator[Hit, None]:
+        """Yield the pages that have all these words, the latest read first."""
+        request = pb.SearchRequest(query=words)
+        while True:
+            found = await self._connection.call(self._connection.stub.Search, request)
+            for hit in found.hits:
+                yield results.to_hit(hit)
+            if not found.next_page_token:
+                return
+            request.page_token = found.next_page_token
+
+    async def separator_sheet(self, barcode: str = "") -> bytes:
+        """Return a PDF of a separator sheet. The document that follows it gets its `barcode`."""
+        request = pb.GetSeparatorSheetRequest(barcode=barcode)
+        return (await self._connection.call(self._connection.stub.GetSeparatorSheet, request)).pdf
 
     async def info(self) -> ServerInfo:
         """Return the server's version, engine, model, limits and current load."""

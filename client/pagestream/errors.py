@@ -87,6 +87,7 @@ _BY_REASON: dict[str, type[PagestreamError]] = {
     "UNAUTHENTICATED": UnauthenticatedError,
     "QUOTA_EXCEEDED": QuotaExceededError,
     "OVERLOADED": OverloadedError,
+    **dict.fromkeys(("TEXT_CHANGED", "PAGE_CORRECTED"), ConflictError),
     **dict.fromkeys(
         ("SESSION_EXISTS", "INPUT_CONFLICT", "SEQUENCE_GAP", "FINISH_MISMATCH", "MODEL_MISMATCH"),
         ConflictError,
@@ -161,6 +162,8 @@ def translate(error: grpc.aio.AioRpcError, address: str) -> PagestreamError:
             "check that it is a Pagestream server, and no older than this client",
             error.code().name,
         )
+    if info.reason == "INPUT_REJECTED":
+        return InputError(message, info.metadata["cause"])
     is_unavailable = error.code() == grpc.StatusCode.UNAVAILABLE
     kind = _BY_REASON.get(info.reason, UnavailableError if is_unavailable else PagestreamError)
     translated = kind(message, info.reason, info.metadata)

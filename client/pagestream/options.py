@@ -9,7 +9,7 @@ from pagestream.ranges import Pages
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.session_pb2 import TEXT_LAYER_AUTO, TEXT_LAYER_OFF, SessionOptions
 
-Format = Literal["md", "txt", "json", "jsonl", "html", "pdf"]
+Format = Literal["md", "txt", "json", "jsonl", "html", "pdf", "pdfa", "xlsx", "csv"]
 FORMATS: dict[Format, pb.ExportFormat.ValueType] = {
     "md": pb.EXPORT_FORMAT_MARKDOWN,
     "txt": pb.EXPORT_FORMAT_TEXT,
@@ -17,8 +17,16 @@ FORMATS: dict[Format, pb.ExportFormat.ValueType] = {
     "jsonl": pb.EXPORT_FORMAT_JSONL,
     "html": pb.EXPORT_FORMAT_HTML,
     "pdf": pb.EXPORT_FORMAT_PDF,
+    "pdfa": pb.EXPORT_FORMAT_PDFA,
+    "xlsx": pb.EXPORT_FORMAT_XLSX,
+    "csv": pb.EXPORT_FORMAT_CSV,
 }
 _TEXT_LAYERS = {"off": TEXT_LAYER_OFF, "auto": TEXT_LAYER_AUTO}
+
+
+def suffix_of(format: Format) -> str:
+    """Return the suffix of a file in this format, with its dot."""
+    return ".pdf" if format == "pdfa" else f".{format}"
 
 
 class Options(TypedDict, total=False):
@@ -62,6 +70,26 @@ class InputOptions(TypedDict, total=False):
     pages: Pages | None
     # Overrides the session's.
     rotation: int | None
+
+
+class PutOptions(InputOptions, total=False):
+    """Says how to put one file, and where if it is not to go at the end."""
+
+    # The number of the page that it is a rescan of.
+    replace: int | None
+    # The number of the page that it follows, or 0 for the front.
+    after: int | None
+
+
+class RetryOptions(TypedDict, total=False):
+    """Says how pages are to be read again."""
+
+    # Instead of the session's own, on whichever server has it.
+    engine: str | None
+    # Degrees clockwise from how they were sent.
+    rotation: int | None
+    # Without this, a page that a person has corrected is refused.
+    discard_corrections: bool | None
 
 
 class ReadOptions(Options, total=False):

@@ -1,7 +1,7 @@
 """Defines what the SDK returns. The comments in `proto/` describe each field."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from pagestream import ranges
@@ -119,6 +119,9 @@ class Page:
     skew: float = 0
     to_original: tuple[float, ...] = ()
     cached: bool = False
+    barcodes: list[str] = field(default_factory=list)
+    # A person has changed or accepted its text. `raw` is still the engine's.
+    corrected: bool = False
     # How much of a model's text was compared with a second reading.
     check: Literal["none", "sample", "full", "unknown"] = "none"
     # Only from `results(words=True)`.
@@ -133,6 +136,48 @@ class Page:
     def flagged(self) -> bool:
         """Whether a person should look at this page."""
         return self.status not in ("ok", "blank")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    """Describes one of the documents that a session is split into. Its texts are untrusted."""
+
+    number: int
+    # Positions, as `export` takes them.
+    pages: range
+    title: str
+    date: date | None
+    barcode: str
+    input: PageInput
+    pages_flagged: int
+    # Changes whenever its pages or their text do.
+    version: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """Names a page that a search found, with the text around the match."""
+
+    session: str
+    page: int
+    snippet: str
+    position: int
+    title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageImage:
+    """Holds a page as a JPEG or PNG file."""
+
+    data: bytes
+    width: int
+    height: int
+    dpi: float
+
+    @property
+    def media_type(self) -> str:
+        """The file's type, as in `image/png`."""
+        return "image/png" if self.data.startswith(b"\x89PNG") else "image/jpeg"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,6 +238,10 @@ class SessionInfo:
     engine: str = ""
     # Why its pages wait, if the engine cannot read now.
     waiting: str = ""
+    title: str = ""
+    # The rule that it is split by, and whether it is split at all, which may be at named pages.
+    split: str = ""
+    is_split: bool = False
     # The rest come from `status` and `sessions` alone, with up to 1,000 and 10 entries in a list.
     inputs: list[InputInfo] = field(default_factory=list)
     flagged: list[range] = field(default_factory=list)
@@ -255,6 +304,27 @@ def _block(block: document_pb2.Block) -> Block:
     )
 
 
+def _input(source: document_pb2.PageInput) -> PageInput:
+    return _build(PageInput, source, labels=dict(source.labels))
+
+
+def to_document(document: document_pb2.Document) -> Document:
+    """Convert the protocol's document."""
+    pages = range(document.first_page, document.last_page + 1)
+    written = date.fromisoformat(document.date) if document.date else None
+    return _build(Document, document, pages=pages, date=written, input=_input(document.input))
+
+
+def to_hit(hit: service_pb2.Hit) -> Hit:
+    """Convert the protocol's hit of a search."""
+    return _build(Hit, hit, session=hit.session_id)
+
+
+def to_image(image: service_pb2.GetPageImageResponse) -> PageImage:
+    """Convert the reply of GetPageImage."""
+    return _build(PageImage, image)
+
+
 def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
     """Convert the protocol's page. `event_id` is that of the event that carried it, if any."""
     return _build(
@@ -264,8 +334,10 @@ def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
         context=_word(document_pb2.PageContext, page.context),
         source=_word(document_pb2.PageSource, page.source),
         check=_word(document_pb2.PageCheck, page.check) if page.check else "none",
+        barcodes=list(page.barcodes),
+        corrected=bool(page.corrections),
         blocks=[_block(block) for block in page.blocks],
-        input=_build(PageInput, page.input, labels=dict(page.input.labels)),
+        input=_input(page.input),
         event_id=event_id,
         to_original=tuple(page.to_original),
         lines=[
@@ -305,6 +377,8 @@ def to_session(session: session_pb2.Session) -> SessionInfo:
         text_layer="auto" if session.options.text_layer else "off",
         language=session.options.language,
         engine=session.options.engine,
+        split=session.split.rule,
+        is_split=bool(session.split.rule or session.split.before),
         inputs=[InputInfo(name=i.name, sha256=i.sha256.hex()) for i in session.details.inputs],
         flagged=ranges.from_messages(session.details.flagged),
         blank=ranges.from_messages(session.details.blank),

@@ -4,6 +4,7 @@ The docstrings there give the details of each method.
 """
 
 import asyncio
+import copy
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Generator, Iterable
 from typing import Any, Self, TypeVar, Unpack
@@ -15,11 +16,22 @@ from pagestream.options import (
     Format,
     InputOptions,
     Options,
+    PutOptions,
     ReadOptions,
+    RetryOptions,
     WaitOptions,
 )
 from pagestream.ranges import Pages
-from pagestream.results import Delta, Page, Receipt, ServerInfo, SessionInfo
+from pagestream.results import (
+    Delta,
+    Document,
+    Hit,
+    Page,
+    PageImage,
+    Receipt,
+    ServerInfo,
+    SessionInfo,
+)
 from pagestream.sources import Source
 from pagestream.transport.connection import DEFAULT_PATIENCE, Tls, check_not_forked
 from pagestream.transport.downloads import Figure
@@ -92,9 +104,57 @@ class Session:
         """Leave pages out of the document, or with `undo` bring them back."""
         return _run(self._async.exclude(numbers, undo=undo))
 
-    def retry(self, numbers: Pages | None = None, *, engine: str | None = None) -> list[int]:
+    def put(self, source: Source, **options: Unpack[PutOptions]) -> Receipt:
+        """Send a file as `push` does, but beside other senders, none of which it fences."""
+        return _run(self._async.put(source, **options))
+
+    def move(self, numbers: int | range, *, after: int) -> SessionInfo:
+        """Put a page, or a range of them, behind the page numbered `after`, or with 0 in front."""
+        return _run(self._async.move(numbers, after=after))
+
+    def retry(self, numbers: Pages | None = None, **options: Unpack[RetryOptions]) -> list[int]:
         """Have these pages, or else the flagged ones, read again. Returns their numbers at once."""
-        return _run(self._async.retry(numbers, engine=engine))
+        return _run(self._async.retry(numbers, **options))
+
+    def correct(
+        self,
+        number: int,
+        old: str = "",
+        new: str = "",
+        *,
+        place: tuple[int, int] | None = None,
+        accept: bool = False,
+    ) -> Page:
+        """Replace the text `old` on a page by `new`, and return the page's new revision."""
+        return _run(self._async.correct(number, old, new, place=place, accept=accept))
+
+    def rename(self, title: str) -> SessionInfo:
+        """Give the session a title for people. Its id stays."""
+        return _run(self._async.rename(title))
+
+    def split(
+        self, rule: str | None = None, *, before: Iterable[int] = (), join: Iterable[int] = ()
+    ) -> SessionInfo:
+        """Divide the session into documents by a rule, such as "blank", "barcode" or "every:2"."""
+        return _run(self._async.split(rule, before=before, join=join))
+
+    def documents(
+        self, rule: str | None = None, *, follow: bool = False
+    ) -> Generator[Document, None, None]:
+        """Yield the documents among the pages that are read, or with `follow` as they end."""
+        return _iterate(self._async.documents(rule, follow=follow))
+
+    def page(self, position: int) -> Page | None:
+        """Return the result at this position in the document, or None if there is none yet."""
+        return _run(self._async.page(position))
+
+    def image(self, number: int, max_edge: int = 1600) -> PageImage:
+        """Draw the page with this number as it was read, so that its boxes fit."""
+        return _run(self._async.image(number, max_edge))
+
+    def input(self, sequence: int) -> Generator[bytes, None, None]:
+        """Yield, in parts, the file that was sent under this sequence number."""
+        return _iterate(self._async.input(sequence))
 
     def skip(self, name: str = "", detail: str = "", *, sequence: int | None = None) -> Receipt:
         """Record a failed page in place of a sheet that cannot be sent."""
@@ -181,6 +241,12 @@ class Client:
         """Close the connection. Sessions stay on the server."""
         _run(self._async.close())
 
+    def with_token(self, token: str) -> Self:
+        """Return a client that calls with another token. It shares this one's connection."""
+        other = copy.copy(self)
+        other._async = self._async.with_token(token)
+        return other
+
     def open(self, session_id: str | None = None, **options: Unpack[Options]) -> Session:
         """Open a new session, or resume the one that has this id."""
         return Session(_run(self._async.open(session_id, **options)))
@@ -201,6 +267,14 @@ class Client:
     def sessions(self) -> Generator[SessionInfo, None, None]:
         """Yield the state of every session, newest first."""
         return _iterate(self._async.sessions())
+
+    def search(self, words: str) -> Generator[Hit, None, None]:
+        """Yield the pages that have all these words, the latest read first."""
+        return _iterate(self._async.search(words))
+
+    def separator_sheet(self, barcode: str = "") -> bytes:
+        """Return a PDF of a separator sheet. The document that follows it gets its `barcode`."""
+        return _run(self._async.separator_sheet(barcode))
 
     def info(self) -> ServerInfo:
         """Return the server's version, engine, model, limits and current load."""

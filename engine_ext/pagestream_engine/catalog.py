@@ -74,6 +74,14 @@ def _engine(settings: EngineSettings) -> tuple[EngineName | None, str]:
     return "sglang" if is_sglang else "local", f"the default with --device {settings.device}"
 
 
+def likely_engine(settings: EngineSettings) -> str:
+    """Name the engine of settings that name neither an engine nor a model, without torch."""
+    if settings.device != "auto" or settings.recognizer or settings.recognizer_model:
+        return str(_engine(settings)[0])
+    has_gpu = any(map(Path.exists, _GPU_DRIVERS)) and _is_installed("sglang", "torch")
+    return "sglang" if has_gpu else "pipeline"
+
+
 def _choose_pipeline(settings: EngineSettings, why: str) -> Choice:
     from pagestream_engine.pipeline import choice
 

@@ -11,6 +11,7 @@ import click
 import msgspec
 from click import FloatRange, IntRange
 
+from pagestream_engine import catalog
 from pagestream_engine.child import WORKER
 from pagestream_engine.protocol import (
     EngineError,
@@ -115,6 +116,14 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
     allow_from_autoenv=False,
     help="Serve the client that started it: log little, and stop when stdin closes.",
 )
+@click.option(
+    "--library",
+    is_flag=True,
+    hidden=True,
+    allow_from_autoenv=False,
+    help="With --child: serve all of a person's commands, and stop when idle instead.",
+)
+@flag("--idle-seconds", FloatRange(0), "How long a library's server waits for the next command.")
 @click.pass_obj
 def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
     """Serve Pagestream's gRPC API."""
@@ -129,6 +138,9 @@ def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
     as_json = flags.pop("log_format") == "json"
     logs.configure(as_json, quiet=child)
     engines = engine_flags.take(flags, offer_all=child)
+    if flags["library"] and not (engines["engine"].name or engines["engine"].model):
+        # A search should not wait for a model to load.
+        engines["lazy_default"] = catalog.likely_engine(engines["engine"])
     try:
         with asyncio.Runner(loop_factory=EventLoop) as runner:
             runner.run(run(Settings(**engines, **flags), worker or WORKER, child))

@@ -117,6 +117,18 @@ class DocumentChangedError(ApiError):
     code, reason = StatusCode.ABORTED, "DOCUMENT_CHANGED"
 
 
+class TextChangedError(ApiError):
+    """Says that a correction does not fit the page's newest text."""
+
+    code, reason = StatusCode.ABORTED, "TEXT_CHANGED"
+
+
+class PageCorrectedError(ApiError):
+    """Says that reading a page again would lose a person's corrections."""
+
+    code, reason = StatusCode.FAILED_PRECONDITION, "PAGE_CORRECTED"
+
+
 class UnauthenticatedError(ApiError):
     """Says that a token is missing, unknown or withdrawn, or that the server admits nobody."""
 

@@ -7,10 +7,12 @@ import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from pathlib import Path
 
 from pagestream_engine.cores import cores
 from pagestream_engine.supervisor import Supervisor
 from pagestream_server import logs
+from pagestream_server.idling import until_idle
 from pagestream_server.ingest.pool import RenderProcess
 from pagestream_server.server import serving
 from pagestream_server.settings import Settings
@@ -18,6 +20,11 @@ from pagestream_server.settings import Settings
 log = logging.getLogger(__name__)
 
 _MOST_RENDER_WORKERS = 8
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) -> None:
@@ -43,7 +50,7 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
     loop.set_exception_handler(logs.report_loop_error)
     loop.add_signal_handler(signal.SIGTERM, stop, True)
     loop.add_signal_handler(signal.SIGINT, stop, False)
-    if stop_with_stdin:
+    if stop_with_stdin and not settings.library:
         loop.add_reader(0, stdin_closed)
     supervised = partial(Supervisor, timeout=settings.engine_timeout, command=worker)
     engine, second_reader = supervised(settings.engine), supervised(settings.recognizer)
@@ -65,6 +72,15 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
                 else engine.supervise(server.report_engine)
             )
             asked = asyncio.create_task(asked_to_drain.wait())
+            if settings.library:
+                idle = until_idle(
+                    server.data.root, lambda: server.dispatcher.active > 0, settings.idle_seconds
+                )
+                (idling := asyncio.create_task(idle)).add_done_callback(
+                    lambda _: asked_to_drain.set()
+                )
+                stack.callback(idling.cancel)
+                stack.callback(_remove_if_empty, Path(settings.listen.removeprefix("unix:")).parent)
             try:
                 await asyncio.wait([supervising, asked], return_when=asyncio.FIRST_COMPLETED)
                 if supervising.done():

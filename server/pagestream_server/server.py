@@ -14,6 +14,7 @@ from pagestream_server.api.health import Health
 from pagestream_server.api.info import server_info
 from pagestream_server.api.inspection import Inspector
 from pagestream_server.api.listener import Listener, check_port
+from pagestream_server.api.put import Putter
 from pagestream_server.api.security.access import Access
 from pagestream_server.api.security.tls import Tls
 from pagestream_server.api.service import SessionService
@@ -42,6 +43,7 @@ from pagestream_server.store.data_dir import DataDir
 from pagestream_server.store.database import Database
 from pagestream_server.store.secrets import Vault
 from pagestream_server.store.tail_cache import TailCache
+from pagestream_server.streams.images import Images
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.readers import Readers
 
@@ -245,8 +247,10 @@ async def serving(
             return runner(backend, new_buffer, metrics, lease, draining)
 
         leases = LeaseManager(database, notifier, metrics, data.owner, settings.lease)
+        # In a library, what was left unread may be for another model, or no longer wanted.
+        is_followed = notifier.is_followed if settings.library else None
         dispatcher = Dispatcher(
-            backends, leases, new_runner, retention, settings.max_active_sessions
+            backends, leases, new_runner, retention, settings.max_active_sessions, is_followed
         )
 
         sessions = SessionService(
@@ -254,7 +258,10 @@ async def serving(
         )
         uploads, inspector = Uploads(data.scratch), Inspector(ingest, vault, settings)
         describe = partial(server_info, backends, dispatcher, settings)
-        servicer = Servicer(sessions, readers, uploads, inspector, access, metrics, describe)
+        putter, images = Putter(sessions, uploads, inspector), Images(database, ingest, new_files)
+        servicer = Servicer(
+            sessions, readers, uploads, inspector, putter, images, access, metrics, describe
+        )
         listener = Listener(settings.listen, health, servicer, tls)
         await health.set_live(True)
         await health.set_warm(True)
@@ -276,7 +283,11 @@ async def serving(
             retention,
             notifier,
         )
-        chores = [*_chores(server, settings), (_SWEEP_SECONDS, uploads.sweep)]
+        chores = [
+            *_chores(server, settings),
+            (_SWEEP_SECONDS, uploads.sweep),
+            (_SWEEP_SECONDS, images.sweep),
+        ]
         chores += [(_RELOAD_SECONDS, files.refresh) for files in (access, tls) if files]
         for seconds, chore in chores:
             stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)

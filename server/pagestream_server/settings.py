@@ -51,6 +51,9 @@ class Settings:
     client_ca: Path | None = None
     health_listen: str | None = None
     metrics_listen: str | None = None
+    # It serves a person's library, and stops when that has not been used for `idle_seconds`.
+    library: bool = False
+    idle_seconds: float = 30
 
     @property
     def max_page_pixels(self) -> int:

@@ -1,4 +1,4 @@
-"""On degraded scans, how many of the local engine's wrong words are among its least sure.
+"""On degraded scans, how many of the local engine's wrong words are marked as doubtful.
 
 With --keep FOLDER each page's result is saved there, and taken from there if it is already.
 """
@@ -19,11 +19,14 @@ from pagestream.v1.document_pb2 import Page
 from pagestream_engine import catalog
 from pagestream_engine.protocol import EngineSettings, PageText, Window
 from pagestream_server.document.page import fill, words
+from pagestream_server.document.verify import verdict
 from tests.bench.corpus import DOCUMENTS, existing
+from tests.support.recognizers import recognized
 
 FLAGS = {
     "source": str(DOCUMENTS.parent / "pages"),
     "pages": "book-novel,book-ruled-border,book-text-around-figure",
+    "recognizer": "ppocr",
     "keep": "",
 }
 
@@ -71,10 +74,14 @@ class Word(NamedTuple):
     is_wrong: bool = False
 
 
-def words_of(result):
-    fill(page := Page(), result, "doctags")
-    doubtful = [word for block in page.blocks for word in block.doubtful]
-    return [Word(w.text, w.confidence, w in doubtful) for w in words(result, "doctags")]
+async def words_of(result, image, recognizer):
+    width, height = Image.open(image).size
+    fill(page := Page(width=width, height=height), result, "doctags")
+    if recognizer:
+        verdict.verify(page, await recognized(image, recognizer))
+    doubtful = {(word.text, word.offset) for block in page.blocks for word in block.doubtful}
+    found = words(result, "doctags")
+    return [Word(w.text, w.confidence, (w.text, w.offset) in doubtful) for w in found]
 
 
 def mended(read_words, truth):
@@ -101,27 +108,29 @@ def judge(read_words, truth):
     return judged, sum(edit.tag == "insert" for edit in edits)
 
 
-async def run(folder, source, pages, keep):
+async def run(folder, source, pages, recognizer, keep):
     folder = Path(keep or folder)
     folder.mkdir(parents=True, exist_ok=True)
     judged, left_out = [], 0
     for name in pages.split(","):
         scan = existing(Path(source) / f"{name}.tif")
         result, truth = await read(scan, folder), scan.with_suffix(".txt").read_text()
-        on_page, missing = judge(mended(words_of(result), truth), truth)
+        found = await words_of(result, folder / f"{name}.jpg", recognizer)
+        on_page, missing = judge(mended(found, truth), truth)
         judged += on_page
         left_out += missing
     wrong = sum(word.is_wrong for word in judged)
     least_sure = sorted(judged, key=lambda word: word.confidence)[: len(judged) // 10]
     caught = sum(word.is_wrong for word in least_sure)
+    marked = [word for word in judged if word.is_marked]
+    rightly = sum(word.is_wrong for word in marked)
     return {
         "words": len(judged),
         "wrong": wrong,
         "left_out": left_out,
         "wrong_in_least_sure_tenth": caught,
         "share_of_wrong": round(caught / max(wrong, 1), 3),
-        "doubtful": sum(word.is_marked for word in judged),
-        "wrong_and_doubtful": sum(word.is_marked and word.is_wrong for word in judged),
-        # Chance would give a tenth.
-        "passed": caught > 0.3 * wrong,
+        "doubtful": len(marked),
+        "wrong_and_doubtful": rightly,
+        "passed": rightly >= 0.8 * wrong and len(marked) <= len(judged) / 10,
     }

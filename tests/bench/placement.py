@@ -10,7 +10,6 @@ import time
 
 import pymupdf
 
-from pagestream_server.document.export.pdf import writer
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.server.document.export.documents import (
     Scans,
@@ -19,6 +18,7 @@ from tests.server.document.export.documents import (
     scanned,
     share_in_place,
     table,
+    write_pdf,
 )
 
 FLAGS = {
@@ -43,7 +43,7 @@ async def run(folder, document, pages, reading):
         sheets[at] = page(*map(from_json, one["blocks"])), sheets[at][1]
     scans = Scans(sheets)
     started = time.process_time()
-    data = await scans.exported(writer.write)
+    data = await scans.exported(write_pdf)
     seconds = time.process_time() - started
     share = share_in_place(printed, pymupdf.open(stream=data))
     return {

@@ -5,7 +5,7 @@ import pytest
 from pagestream import Client
 from tests.client.commands import Commands
 from tests.support import pages
-from tests.support.processes import FAKE, ServerProcess
+from tests.support.processes import FAKE, KEPT, ServerProcess
 
 
 @pytest.fixture(scope="package")
@@ -24,7 +24,9 @@ def client(server):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """The current folder, with a few pages in it, and none of the user's own settings or state."""
-    for name in [name for name in os.environ if name.startswith("PAGESTREAM_")]:
+    for name in [
+        name for name in os.environ if name.startswith("PAGESTREAM_") and name not in KEPT
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)

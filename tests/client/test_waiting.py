@@ -90,7 +90,7 @@ async def test_an_export_that_keeps_failing_gives_up(app, monkeypatch, follow):
         raise StoreError("the server cannot use its blob store")
 
     await collect(app.client.read(pages.tiny(1), "s"))
-    monkeypatch.setattr(app.server.blobs, "get", down)
+    monkeypatch.setattr(app.server.blobs, "lend", down)
     async with AsyncClient(app.address, patience=0.5) as client, asyncio.timeout(20):
         with pytest.raises(UnavailableError, match="blob store"):
             await collect(client.session("s").export("pdf", follow=follow))

@@ -17,6 +17,8 @@ from pagestream_engine.child import WORKER, ChildEngine
 ROOT = Path(__file__).parents[2]
 FAKE = ("tests.fakes",)
 RIG = ("tests.rig", "v2")
+# Benchmarks repeat pages, so they turn the cache off. Tests have a library's server stop soon.
+KEPT = ("PAGESTREAM_CACHE", "PAGESTREAM_IDLE_SECONDS")
 
 
 def free_port():
@@ -32,9 +34,8 @@ def is_running(process):
 
 
 def clean_environment(**extra):
-    """Benchmarks repeat pages, so they turn the cache off for all their servers."""
     kept = os.environ.items()
-    others = {k: v for k, v in kept if not k.startswith("PAGESTREAM_") or k == "PAGESTREAM_CACHE"}
+    others = {k: v for k, v in kept if not k.startswith("PAGESTREAM_") or k in KEPT}
     return others | extra
 
 

@@ -79,7 +79,11 @@ degrees = click.Choice([0, 90, 180, 270])
 path = click.Path(readable=False, path_type=Path)
 
 address = combine(
-    flag("--server", metavar="HOST:PORT", help=f"The server.  [default: {DEFAULT_ADDRESS}]"),
+    flag(
+        "--server",
+        metavar="HOST:PORT",
+        help=f"The server, or `library` for your own.  [default: {DEFAULT_ADDRESS}, or else that]",
+    ),
     flag("--token", help="The server's bearer token. The variable keeps it out of `ps`."),
     flag("--tls", is_flag=True, help="Connect with TLS. The next three imply it."),
     flag("--tls-ca", type=path, help="The CA certificate that signed the server's."),
@@ -99,8 +103,25 @@ model = flag("--model", help="The model of its own server: a Hugging Face name o
 session_id = click.argument("session_id", metavar="ID", envvar="PAGESTREAM_SESSION")
 format = flag("--format", type=click.Choice(list(FORMATS)), help="By default, -o's suffix or md.")
 overwrite = flag("--overwrite", is_flag=True, help="Replace a file that is no earlier output.")
+pdfa = flag("--pdfa", is_flag=True, help="Write the PDF as PDF/A-2b, for an archive.")
 output = combine(
     flag("--output", "-o", type=path, help="A file, instead of stdout."), format, overwrite
+)
+split = combine(
+    flag(
+        "--split", metavar="RULE", help="Into documents: blank, barcode, every:N, at:5,9 or file."
+    ),
+    flag("--name", metavar="TEMPLATE", help="Of each document.  [default: {date} {title}]"),
+    pdfa,
+)
+# For `Destination`. The path stays as it was typed, since a slash at its end means a folder.
+destination = combine(
+    flag(
+        "--output", "-o", metavar="PATH", help="A file, or a FOLDER/ for a file of each document."
+    ),
+    format,
+    split,
+    overwrite,
 )
 listing = flag(
     "--format",

@@ -8,6 +8,7 @@ from typing import Any
 from pagestream import errors, ranges
 from pagestream.aio import AsyncSession
 from pagestream.cli import page_lists
+from pagestream.cli.filing import Filing
 from pagestream.cli.output.exports import write_export
 from pagestream.cli.output.files import Output
 from pagestream.cli.output.screen import Screen, say
@@ -18,7 +19,7 @@ from pagestream.results import Page, SessionInfo
 
 _MAX_WARNINGS = 10
 # Half of one of these is of no use to anyone, so a failure should leave none.
-_ALL_OR_NOTHING = ("json", "html", "pdf")
+_ALL_OR_NOTHING = ("json", "html", "pdf", "pdfa", "xlsx")
 
 Work = Coroutine[Any, Any, None]
 
@@ -70,7 +71,7 @@ class Job:
         self._screen = Screen()
         self._all_read = asyncio.Event()
         self._warnings = 0
-        self._has_scans = True
+        self._is_whole = True
         self._outdated: errors.DocumentChangedError | None = None
 
     def _say(self, message: str) -> None:
@@ -99,7 +100,10 @@ class Job:
                     break
         self._all_read.set()
 
-    async def _write(self, output: Output) -> None:
+    async def _write(self, output: Output | Filing) -> None:
+        if isinstance(output, Filing):
+            self._is_whole = await output.write(self._session, self._screen, follow=True)
+            return
         if output.format in _ALL_OR_NOTHING and not output.is_draft:
             await self._all_read.wait()
         positions = None
@@ -107,7 +111,7 @@ class Job:
             found = ranges.positions((await self._session.status()).order, self._progress.pages)
             positions = [range(found[0].start, found[-1].stop)] if found else []
         try:
-            self._has_scans = await write_export(
+            self._is_whole = await write_export(
                 self._session, output, self._screen, True, positions
             )
         except errors.DocumentChangedError as error:
@@ -116,7 +120,7 @@ class Job:
                 self._say("a page that was already written has changed; reading on without output")
 
     async def run(
-        self, output: Output | None = None, feed: Callable[[], Work] | None = None
+        self, output: Output | Filing | None = None, feed: Callable[[], Work] | None = None
     ) -> int:
         """Write pages as they are read, while `feed` sends more. Returns the exit code."""
         with nullcontext() if self._label else self._screen.showing():
@@ -137,4 +141,6 @@ class Job:
             raise errors.cancelled(info.id, info.pages_done, info.page_count)
         if self._outdated:
             raise self._outdated
-        return FLAGGED if progress.flagged or not self._has_scans else 0
+        # A separator sheet is in no document, so what became of it does not count.
+        is_flagged = progress.flagged and not isinstance(output, Filing)
+        return FLAGGED if is_flagged or not self._is_whole else 0

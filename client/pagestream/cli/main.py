@@ -6,6 +6,7 @@ from pagestream.cli import flags
 from pagestream.cli.commands import (
     corrections,
     doctor,
+    documents,
     evaluate,
     export,
     manage,
@@ -31,6 +32,7 @@ for each in (
     *(read.read, push.push, push.finish, scan.scan, watch.watch, evaluate.evaluate),
     *(corrections.retry, corrections.replace, corrections.insert, corrections.exclude),
     *(export.export, manage.status, manage.list_, manage.cancel, manage.delete),
+    *(corrections.correct, documents.search, documents.split, documents.separator),
     doctor.doctor,
 ):
     cli.add_command(each)

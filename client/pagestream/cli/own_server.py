@@ -1,16 +1,16 @@
-"""Runs the server that a command starts for itself when it is given none."""
+"""Starts a server for a command that is given none, and runs one that leaves nothing behind."""
 
 import asyncio
 import hashlib
 import importlib.util
-import shutil
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -25,101 +25,66 @@ class ServerExitedError(Exception):
     """The server exited while it was starting. It has said why, on our stderr."""
 
 
-def folder_of(session_id: str) -> Path:
-    """Return the data folder of the server that a command starts for this session.
-
-    Each such session has a store of its own, so that several `read`s can run at once.
-    """
-    name = hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:24]
-    return platformdirs.user_state_path("pagestream") / name
+def state_folder() -> Path:
+    """Return the folder that holds all that commands keep for this user."""
+    return platformdirs.user_state_path("pagestream")
 
 
-def forget(session_id: str) -> None:
-    """Delete this session's data folder, if there is one."""
-    shutil.rmtree(folder_of(session_id), ignore_errors=True)
+def name_of(session_id: str) -> str:
+    """Return a file name that stands for a session's id."""
+    return hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:24]
 
 
-def is_in_use(session_id: str) -> bool:
-    """Return whether a command is running a server on this session's data folder."""
-    with closing(Lock(folder_of(session_id) / "command.lock")) as lock:
-        return not lock.take()
+def is_installed() -> bool:
+    """Return whether this install has the server."""
+    return all(map(importlib.util.find_spec, ("pagestream_server", "sqlalchemy")))
 
 
-@asynccontextmanager
-async def own_server(session_id: str, engine: str | None, model: str | None) -> AsyncIterator[str]:
-    """Start a server for this session, and yield its address: a socket private to this user.
-
-    If another command is running one for this session, that one is used.
-    """
-    if not all(map(importlib.util.find_spec, ("pagestream_server", "sqlalchemy"))):
+def check_installed() -> None:
+    """Raise PagestreamError unless this install has the server."""
+    if not is_installed():
         raise PagestreamError(
             "this install is the client alone; pass --server HOST:PORT, "
             "or install Pagestream with its `server` extra"
         )
-    folder = folder_of(session_id)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    address = folder / "address"
-    with (
-        closing(Lock(folder / "command.lock")) as ours,
-        closing(Lock(folder / "server.lock")) as its,
-    ):
-        while not ours.take():
-            if address.is_symlink():
-                yield f"unix:{address.readlink()}"
-                return
-            await asyncio.sleep(0.05)
-        address.unlink(missing_ok=True)
-        # The server of a command that was killed takes a moment to stop.
-        deadline = time.monotonic() + _STOP_SECONDS
-        while not its.take() and time.monotonic() < deadline:
-            await asyncio.sleep(0.05)
-        async with _started(
-            folder, engine, model or (None if engine else _model(folder)), its
-        ) as socket:
-            address.symlink_to(socket)
-            try:
-                yield f"unix:{socket}"
-            finally:
-                address.unlink(missing_ok=True)
 
 
-def _model(folder: Path) -> str | None:
-    """The one that the session was begun with, if it was named."""
-    with suppress(FileNotFoundError):
-        return (folder / "model").read_text()
-    return None
+def start(
+    folder: Path, socket: Path, engine: str | None, model: str | None, *flags: str, **details: Any
+) -> subprocess.Popen[bytes]:
+    """Start a server on this data folder and socket. Ctrl-C is ours to handle, and not its."""
+    command = [sys.executable, "-P", "-m", MODULE, "--child", *flags]
+    command += ["--listen", f"unix:{socket}", "--data-dir", str(folder)]
+    command += ["--engine", engine] if engine else []
+    command += ["--model", model] if model else []
+    # To a command, that variable is the engine of its session.
+    variables = {name: value for name, value in os.environ.items() if name != "PAGESTREAM_ENGINE"}
+    return subprocess.Popen(command, env=variables, start_new_session=True, **details)
 
 
 @asynccontextmanager
-async def _started(
-    folder: Path, engine: str | None, model: str | None, lock: Lock
-) -> AsyncIterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="pagestream-") as private:
+async def private_server(folder: Path, engine: str | None, model: str | None) -> AsyncIterator[str]:
+    """Run a server on a store of its own, and yield its address: a socket private to this user."""
+    check_installed()
+    with (
+        closing(Lock(folder / "server.lock")) as lock,
+        tempfile.TemporaryDirectory(prefix="pagestream-") as private,
+    ):
+        lock.take()
         socket = Path(private) / "socket"
-        command = [sys.executable, "-P", "-m", MODULE, "--child"]
-        command += ["--listen", f"unix:{socket}", "--data-dir", str(folder)]
-        command += ["--engine", engine] if engine else []
-        command += ["--model", model] if model else []
-        # It stops when its stdin closes, so it never outlives us. Ctrl-C is ours to handle.
-        server = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=subprocess.PIPE,
-            stdout=2,
-            start_new_session=True,
-            pass_fds=[lock.descriptor],
-        )
+        # It stops when its stdin closes, so it never outlives us.
+        details = {"stdin": subprocess.PIPE, "stdout": 2, "pass_fds": [lock.descriptor]}
+        server = start(folder, socket, engine, model, **details)
         try:
             while not socket.exists():
-                if server.returncode is not None:
+                if server.poll() is not None:
                     raise ServerExitedError
                 await asyncio.sleep(0.05)
             if model:
                 (folder / "model").write_text(model)
-            yield socket
+            yield f"unix:{socket}"
         finally:
-            assert server.stdin is not None
-            server.stdin.close()
             try:
-                await asyncio.wait_for(server.wait(), _STOP_SECONDS)
-            except TimeoutError:
+                await asyncio.to_thread(server.communicate, timeout=_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
                 server.kill()

@@ -6,10 +6,12 @@ import logging
 import os
 import shlex
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,9 +19,9 @@ from click.core import ParameterSource
 
 from pagestream import errors
 from pagestream.aio import AsyncClient
+from pagestream.cli import library, own_server
 from pagestream.cli.output.screen import say
-from pagestream.cli.own_server import ServerExitedError, folder_of, own_server
-from pagestream.transport.connection import Tls
+from pagestream.transport.connection import DEFAULT_ADDRESS, Tls
 
 FAILED = 1
 # Done, but pages are flagged or missing.
@@ -27,6 +29,8 @@ FLAGGED = 3
 INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _TERMINATED = 143
+# As a --server, the person's own.
+LIBRARY = "library"
 _SECRETS = ("--token", "--password")
 _ADDRESS_FLAGS = ("server", "token", "tls", "tls_ca", "tls_cert", "tls_key")
 _RESUMABLE = (errors.InputError, errors.UnavailableError, errors.QuotaExceededError)
@@ -60,6 +64,8 @@ class Run:
     overwrite: bool = False
     # Of a server that the command starts for itself.
     engine: str | None = None
+    # For a session that is to leave nothing behind.
+    private_store: Path | None = None
     # Scans were passed over, so even a job that goes well has not read all that was meant.
     is_incomplete: bool = False
     # Flags that make this command go on where it stopped. None until there is something to resume.
@@ -71,45 +77,66 @@ class Run:
             "" if self.resume_flags is None else f". {resume_hint(sys.argv[1:], self.resume_flags)}"
         )
 
-    def store_of(self, session_id: str) -> str | None:
-        """Return the name of the store where an earlier command's own server kept this session.
-
-        Returns None if there is none, or if a server was given.
-        """
-        # The documents of `read --each` are ID/NAME, and share the store of ID.
-        for name in () if self.server else (session_id, session_id.rpartition("/")[0]):
-            if name and folder_of(name).exists():
-                return name
-        return None
-
     def check_model(self) -> None:
         """Raise a usage error if --model is typed although a server is given."""
         source = click.get_current_context().get_parameter_source("model")
-        if self.server and source is ParameterSource.COMMANDLINE:
+        if self.server not in (None, LIBRARY) and source is ParameterSource.COMMANDLINE:
             raise click.UsageError(
                 "the server chooses the model; give --model or --server, not both"
             )
 
+    def uses_library(self, session_id: str = "", own: bool = False) -> bool:
+        """Return whether the command is for the person's library.
+
+        With no server given, it is, unless one runs at the default address. That one is not asked
+        for a session that is in the library, nor by a command that reads on its `own`.
+        """
+        if self.server or own or library.has(session_id):
+            return self.server in (None, LIBRARY)
+        return own_server.is_installed() and not _is_listening(DEFAULT_ADDRESS)
+
     @asynccontextmanager
     async def connect(
-        self, session_id: str = "", *, own: bool = False, model: str | None = None
+        self,
+        session_id: str = "",
+        *,
+        own: bool = False,
+        reads: bool = False,
+        model: str | None = None,
     ) -> AsyncIterator[AsyncClient]:
-        """Yield a client of the given server, or else of one started on this session's store.
+        """Yield a client of the command's server, which is started if need be."""
+        if self.private_store:
+            server = own_server.private_server(self.private_store, self.engine, model)
+        elif self.uses_library(session_id, own):
+            server = library.server(
+                session_id, self.engine, model, reads=own or reads, ours=_variables()
+            )
+        else:
+            address = self.server or DEFAULT_ADDRESS
+            async with AsyncClient(
+                address, patience=self.patience, token=self.token, tls=self.tls
+            ) as client:
+                yield client
+            return
+        # Nobody will restart it.
+        async with (
+            server as address,
+            AsyncClient(address, patience=min(self.patience, 5), token="") as client,
+        ):
+            yield client
 
-        A server is started if the store exists, or with `own`. Otherwise the default address is
-        used.
-        """
-        store = self.store_of(session_id) or (session_id if own and not self.server else None)
-        async with AsyncExitStack() as stack:
-            if store is None:
-                client = AsyncClient(
-                    self.server, patience=self.patience, token=self.token, tls=self.tls
-                )
-            else:
-                address = await stack.enter_async_context(own_server(store, self.engine, model))
-                # Nobody will restart it.
-                client = AsyncClient(address, patience=min(self.patience, 5), token="")
-            yield await stack.enter_async_context(client)
+
+def _is_listening(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    with suppress(OSError), socket.create_connection((host, int(port)), timeout=1):
+        return True
+    return False
+
+
+def _variables() -> set[str]:
+    """The variables that commands take, which a server does not."""
+    commands = getattr(click.get_current_context().find_root().command, "commands", {}).values()
+    return {flag.envvar for each in commands for flag in each.params}
 
 
 class _Say(logging.Handler):
@@ -159,6 +186,8 @@ def advice(error: errors.PagestreamError) -> str:
     """Return an error's message with the flag that helps, since the SDK's messages name none."""
     if error.reason == "PASSWORD_REQUIRED":
         return f"{error} (--password)"
+    if error.reason == "PAGE_CORRECTED":
+        return f"{error} (--discard-corrections)"
     if isinstance(error, errors.UnauthenticatedError):
         return f"{error} (--token)"
     return str(error)
@@ -193,7 +222,7 @@ def command(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..
             if isinstance(error, _RESUMABLE) or error.reason in ("STORAGE_FULL", "SCANNER_STOPPED"):
                 message += run.resume_hint()
             say(message)
-        except ServerExitedError:
+        except own_server.ServerExitedError:
             pass
         except (KeyboardInterrupt, asyncio.CancelledError) as stop:
             if run.resume_flags is not None:

@@ -213,7 +213,11 @@ class Scan:
         try:
             if spool.skip:
                 raise errors.InputError(f"cannot read {side.name}")
-            push = partial(session.push, path, name=side.name, key=key, rotation=rotation)
+            # So that a blank back is not taken for a separator.
+            labels = {"side": "back" if side.is_back else "front"}
+            push = partial(
+                session.push, path, name=side.name, key=key, rotation=rotation, labels=labels
+            )
             receipt = await retry_if_fenced(push)
         except errors.InputError as error:
             if not (skip_unreadable or spool.skip):

@@ -1,6 +1,7 @@
 """Holds the gRPC channel, and the one place that decides between retrying and raising."""
 
 import asyncio
+import copy
 import logging
 import os
 import re
@@ -95,19 +96,23 @@ def check_not_forked() -> None:
         )
 
 
+def _checked(token: str) -> str:
+    # A token that was read from a file ends in a newline.
+    if not _fits_a_header(token := token.strip()):
+        raise errors.UnauthenticatedError(
+            "the token has a space or a character beyond ASCII in it; copy it again",
+            "UNAUTHENTICATED",
+        )
+    return token
+
+
 class Connection:
     """Owns the channel to a server, and retries calls through an outage for `patience` seconds."""
 
     def __init__(self, address: str, patience: float, token: str, tls: Tls | None) -> None:
         check_not_forked()
         self.address, self._patience = address, patience
-        # A token that was read from a file ends in a newline.
-        self._token = token.strip()
-        if not _fits_a_header(self._token):
-            raise errors.UnauthenticatedError(
-                "the token has a space or a character beyond ASCII in it; copy it again",
-                "UNAUTHENTICATED",
-            )
+        self._token = _checked(token)
         # gRPC would send even these through the environment's `https_proxy`.
         options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not _LOCAL.fullmatch(address)))]
         if tls is None:
@@ -116,6 +121,12 @@ class Connection:
             self._channel = grpc.aio.secure_channel(address, tls.credentials(), options=options)
         self.stub = PagestreamServiceStub(self._channel)
         self._has_answered = False
+
+    def with_token(self, token: str) -> "Connection":
+        """Return a connection on the same channel, whose calls have another token."""
+        other = copy.copy(self)
+        other._token = _checked(token)
+        return other
 
     async def close(self) -> None:
         """Close the channel, which cancels the calls that are under way."""

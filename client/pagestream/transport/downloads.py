@@ -13,6 +13,14 @@ _MARKDOWN = re.compile(r"document\.md\.\d+")
 _FIGURE = re.compile(r"figures/(\w[\w.-]*)", re.ASCII)
 
 
+def changed(session_id: str) -> errors.DocumentChangedError:
+    """Build the error for a stream that does not repeat itself after a reconnection."""
+    return errors.DocumentChangedError(
+        f"session {session_id} changed while its export was interrupted; export it again",
+        "DOCUMENT_CHANGED",
+    )
+
+
 class Resumable:
     """Passes on only the new bytes of an export, which starts again after a reconnection."""
 
@@ -30,12 +38,6 @@ class Resumable:
         """Whether this stream has repeated all the bytes that were passed on before."""
         return self._position >= self._given
 
-    def _changed(self) -> errors.DocumentChangedError:
-        return errors.DocumentChangedError(
-            f"session {self._id} changed while its export was interrupted; export it again",
-            "DOCUMENT_CHANGED",
-        )
-
     def take(self, data: bytes) -> bytes:
         """Return the new part of `data`. Raises DocumentChangedError if the repeat differs."""
         repeated = min(self._given - self._position, len(data))
@@ -43,7 +45,7 @@ class Resumable:
         if repeated:
             self._hash.update(data[:repeated])
             if self._position >= self._given and self._hash.digest() != self._given_hash.digest():
-                raise self._changed()
+                raise changed(self._id)
         new = data[repeated:]
         self._given += len(new)
         self._given_hash.update(new)
@@ -52,7 +54,7 @@ class Resumable:
     def end(self) -> None:
         """Raise DocumentChangedError if the stream ended short of what was already passed on."""
         if self._position < self._given:
-            raise self._changed()
+            raise changed(self._id)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,15 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
+
+import grpc
 
 from pagestream import errors
 from pagestream.sources import OpenSource
 from pagestream.transport.connection import Connection
-from pagestream.transport.resend import Outbox
+from pagestream.transport.resend import CHUNK_BYTES, Outbox
 from pagestream.v1 import service_pb2 as pb
 
 T = TypeVar("T")
@@ -100,6 +103,8 @@ class Feeder:
     async def push(self, header: pb.InputHeader, source: OpenSource) -> pb.Ack:
         """Upload a file and return its acknowledgement. Raises InputError if it is rejected."""
 
+        is_numbered, taken = bool(header.sequence), 0
+
         async def step(stream: _Stream) -> pb.Ack:
             # The number sticks, so that a resend is known for one.
             header.sequence = header.sequence or stream.outbox.next_sequence
@@ -113,7 +118,14 @@ class Feeder:
                 elif (response := await stream.receive()).HasField("ack"):
                     return response.ack
 
-        return await self._step(step)
+        while True:
+            try:
+                return await self._step(step)
+            except errors.ConflictError as error:
+                # A `put` may have taken the number that we chose.
+                if is_numbered or error.reason != "INPUT_CONFLICT" or header.sequence == taken:
+                    raise
+                taken, header.sequence = header.sequence, 0
 
     async def skip(self, skip: pb.Skip) -> pb.Ack:
         """Use up a sequence number on a failed page, and return the acknowledgement."""
@@ -124,11 +136,19 @@ class Feeder:
 
         return await self._step(step)
 
+    async def _last_input(self, stream: _Stream) -> int:
+        """The stream has not heard of the inputs that were `put` beside it."""
+        request = pb.GetSessionRequest(session_id=self._attach.session_id)
+        found = await self._connection.call(
+            self._connection.stub.GetSession, request, request.session_id
+        )
+        return max(found.session.next_sequence, stream.outbox.next_sequence) - 1
+
     async def flush(self) -> pb.Flushed:
         """Ask for the inputs sent so far to be read now, and return the confirmation."""
 
         async def step(stream: _Stream) -> pb.Flushed:
-            flush = pb.Flush(after_sequence=stream.outbox.next_sequence - 1)
+            flush = pb.Flush(after_sequence=await self._last_input(stream))
             return (await stream.ask(pb.FeedRequest(flush=flush), "flushed")).flushed
 
         return await self._step(step)
@@ -137,10 +157,33 @@ class Feeder:
         """Declare that no more inputs will come, and close the stream once that is confirmed."""
 
         async def step(stream: _Stream) -> pb.Finished:
-            last = stream.outbox.next_sequence - 1
+            last = await self._last_input(stream)
             finish = pb.Finish(last_sequence=last, expected_pages=expected_pages)
             response = await stream.ask(pb.FeedRequest(finish=finish), "finished")
             self.detach()
             return response.finished
 
         return await self._step(step)
+
+
+async def put(
+    connection: Connection, session_id: str, header: pb.InputHeader, source: OpenSource
+) -> pb.Ack:
+    """Upload a file without attaching, from its start at each try."""
+
+    async def attempt() -> pb.Ack:
+        call = connection.stub.PutInput(metadata=connection.metadata(session_id))
+        try:
+            # The server may answer before the end, and a write then fails without saying why.
+            with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
+                await call.write(pb.PutInputRequest(session_id=session_id, header=header))
+                for offset in range(0, source.size, CHUNK_BYTES):
+                    length = min(CHUNK_BYTES, source.size - offset)
+                    data = await asyncio.to_thread(source.read, offset, length)
+                    await call.write(pb.PutInputRequest(data=data))
+                await call.done_writing()
+            return (await call).ack
+        finally:
+            call.cancel()
+
+    return await connection.retrying(attempt)

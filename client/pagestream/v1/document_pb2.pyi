@@ -172,6 +172,8 @@ class Page(_message.Message):
     LINES_FIELD_NUMBER: _builtins.int
     CACHED_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
+    BARCODES_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The page's identity: 1 for the first page that arrived, and so on."""
     position: _builtins.int
@@ -243,6 +245,14 @@ class Page(_message.Message):
         a ListPages that asks for `words`.
         """
 
+    @_builtins.property
+    def barcodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What its QR, Code 128 and Code 39 barcodes say, from the top down. Untrusted."""
+
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The keys of the corrections that people have made to its text. `raw` has none of them."""
+
     def __init__(
         self,
         *,
@@ -271,10 +281,12 @@ class Page(_message.Message):
         lines: _abc.Iterable[Global___Line] | None = ...,
         cached: _builtins.bool = ...,
         check: Global___PageCheck.ValueType = ...,
+        barcodes: _abc.Iterable[_builtins.str] | None = ...,
+        corrections: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "detail", b"detail", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -585,3 +597,102 @@ class PageRange(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PageRange: _TypeAlias = PageRange  # noqa: Y015
+
+@_typing.final
+class Split(_message.Message):
+    """Says how a session's pages are divided into documents."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULE_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    JOINED_FIELD_NUMBER: _builtins.int
+    rule: _builtins.str
+    """Empty for none, or one of:
+
+    - "blank", at blank sheets. "blank:duplex" and "blank:simplex" say whether a sheet is two
+      pages. Otherwise an input's `side` label ("front" or "back") tells, or else the blank pages.
+    - "barcode", at each barcode that differs from the document's own. "barcode:PREFIX" heeds only
+      those that begin so, and PATCHT.
+    - "every:N", after every N pages.
+    - "at:5,9", before the pages at these positions.
+    - "file", before each input.
+    """
+    @_builtins.property
+    def before(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of pages that begin a document, whatever the rule says."""
+
+    @_builtins.property
+    def joined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of pages that do not. Sheets before them that were taken for separators are kept."""
+
+    def __init__(
+        self,
+        *,
+        rule: _builtins.str = ...,
+        before: _abc.Iterable[_builtins.int] | None = ...,
+        joined: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "joined", b"joined", "rule", b"rule"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Split: _TypeAlias = Split  # noqa: Y015
+
+@_typing.final
+class Document(_message.Message):
+    """One of the documents that a session is split into."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    FIRST_PAGE_FIELD_NUMBER: _builtins.int
+    LAST_PAGE_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    BARCODE_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    PAGES_FLAGGED_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Its place among them, from 1."""
+    first_page: _builtins.int
+    """The position of its first page. Export takes this and the next."""
+    last_page: _builtins.int
+    """The position of its last page."""
+    title: _builtins.str
+    """The first heading of its first page with text, or else that page's first line. Untrusted."""
+    date: _builtins.str
+    """The date on that page, as in 2024-03-14. Empty if it has none, or none that is unambiguous."""
+    barcode: _builtins.str
+    """The barcode on the sheet before it, or else on that page. Never PATCHT. Untrusted."""
+    pages_flagged: _builtins.int
+    """How many of its pages are flagged."""
+    version: _builtins.str
+    """Changes whenever its pages or their text do."""
+    @_builtins.property
+    def input(self) -> Global___PageInput:
+        """The input that its first page came from."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        first_page: _builtins.int = ...,
+        last_page: _builtins.int = ...,
+        title: _builtins.str = ...,
+        date: _builtins.str = ...,
+        barcode: _builtins.str = ...,
+        input: Global___PageInput | None = ...,
+        pages_flagged: _builtins.int = ...,
+        version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode", "date", b"date", "first_page", b"first_page", "input", b"input", "last_page", b"last_page", "number", b"number", "pages_flagged", b"pages_flagged", "title", b"title", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Document: _TypeAlias = Document  # noqa: Y015

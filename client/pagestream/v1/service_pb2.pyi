@@ -58,14 +58,20 @@ class _ExportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExportFo
     EXPORT_FORMAT_HTML: _ExportFormat.ValueType  # 5
     """One self-contained page for review: each scan with its boxes, beside its text."""
     EXPORT_FORMAT_PDF: _ExportFormat.ValueType  # 6
-    """The scans, with invisible text in place."""
+    """The pages as they were sent, with invisible text in place. It comes once they are all read."""
     EXPORT_FORMAT_MARKDOWN_TAR: _ExportFormat.ValueType  # 7
     """A tar stream of the Markdown and the figures that it links to. The Markdown is the members
     named `document.md.N`, joined in order. Each figure is a member named `figures/FILE`.
     """
+    EXPORT_FORMAT_PDFA: _ExportFormat.ValueType  # 8
+    """As PDF, but PDF/A-2b. It has no password, and pages that are not plain scans become images."""
+    EXPORT_FORMAT_XLSX: _ExportFormat.ValueType  # 9
+    """A workbook with a sheet for each table, after an index of them."""
+    EXPORT_FORMAT_CSV: _ExportFormat.ValueType  # 10
+    """The tables, with an empty line between two, after a byte order mark."""
 
 class ExportFormat(_ExportFormat, metaclass=_ExportFormatEnumTypeWrapper):
-    """The formats of Export. All but PDF and MARKDOWN_TAR are UTF-8."""
+    """The formats of Export. All but PDF, PDFA, XLSX and MARKDOWN_TAR are UTF-8."""
 
 EXPORT_FORMAT_UNSPECIFIED: ExportFormat.ValueType  # 0
 """Markdown."""
@@ -82,11 +88,17 @@ a page can come again, with a higher revision.
 EXPORT_FORMAT_HTML: ExportFormat.ValueType  # 5
 """One self-contained page for review: each scan with its boxes, beside its text."""
 EXPORT_FORMAT_PDF: ExportFormat.ValueType  # 6
-"""The scans, with invisible text in place."""
+"""The pages as they were sent, with invisible text in place. It comes once they are all read."""
 EXPORT_FORMAT_MARKDOWN_TAR: ExportFormat.ValueType  # 7
 """A tar stream of the Markdown and the figures that it links to. The Markdown is the members
 named `document.md.N`, joined in order. Each figure is a member named `figures/FILE`.
 """
+EXPORT_FORMAT_PDFA: ExportFormat.ValueType  # 8
+"""As PDF, but PDF/A-2b. It has no password, and pages that are not plain scans become images."""
+EXPORT_FORMAT_XLSX: ExportFormat.ValueType  # 9
+"""A workbook with a sheet for each table, after an index of them."""
+EXPORT_FORMAT_CSV: ExportFormat.ValueType  # 10
+"""The tables, with an empty line between two, after a byte order mark."""
 Global___ExportFormat: _TypeAlias = ExportFormat  # noqa: Y015
 
 @_typing.final
@@ -363,13 +375,21 @@ class RetryPagesRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     PAGES_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
+    DISCARD_CORRECTIONS_FIELD_NUMBER: _builtins.int
+    ROTATION_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     engine: _builtins.str
     """Read them with this engine, on any server that has it, instead of with the session's own."""
+    discard_corrections: _builtins.bool
+    """Read pages that have corrections too."""
+    rotation: _builtins.int
+    """Turn the pages by so many degrees clockwise from how they were sent. The new text is kept."""
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
-        """Pages that have a result, by number. Empty means the flagged pages, but for skipped ones."""
+        """Pages that have a result, by number. Empty means the flagged pages, but for skipped and
+        corrected ones.
+        """
 
     def __init__(
         self,
@@ -377,12 +397,16 @@ class RetryPagesRequest(_message.Message):
         session_id: _builtins.str = ...,
         pages: _abc.Iterable[_document_pb2.PageRange] | None = ...,
         engine: _builtins.str = ...,
+        discard_corrections: _builtins.bool = ...,
+        rotation: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "rotation", b"rotation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["engine", b"engine", "pages", b"pages", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "discard_corrections", b"discard_corrections", "engine", b"engine", "pages", b"pages", "rotation", b"rotation", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__rotation: _TypeAlias = _typing.Literal["rotation"]  # noqa: Y015
+    _WhichOneofArgType__rotation: _TypeAlias = _typing.Literal["_rotation", b"_rotation"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rotation) -> _WhichOneofReturnType__rotation | None: ...
 
 Global___RetryPagesRequest: _TypeAlias = RetryPagesRequest  # noqa: Y015
 
@@ -471,6 +495,644 @@ class ExcludePagesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExcludePagesResponse: _TypeAlias = ExcludePagesResponse  # noqa: Y015
+
+@_typing.final
+class MovePagesRequest(_message.Message):
+    """The request of MovePages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    after: _builtins.int
+    """The number of the page that they are to follow; 0 for the front."""
+    @_builtins.property
+    def pages(self) -> _document_pb2.PageRange:
+        """By number."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        pages: _document_pb2.PageRange | None = ...,
+        after: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pages", b"pages"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "pages", b"pages", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MovePagesRequest: _TypeAlias = MovePagesRequest  # noqa: Y015
+
+@_typing.final
+class MovePagesResponse(_message.Message):
+    """The response of MovePages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _session_pb2.Session:
+        """The session now."""
+
+    def __init__(
+        self,
+        *,
+        session: _session_pb2.Session | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MovePagesResponse: _TypeAlias = MovePagesResponse  # noqa: Y015
+
+@_typing.final
+class CorrectPageRequest(_message.Message):
+    """The request of CorrectPage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    OLD_TEXT_FIELD_NUMBER: _builtins.int
+    NEW_TEXT_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
+    ACCEPT_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    number: _builtins.int
+    """The page's number."""
+    old_text: _builtins.str
+    """The text to replace. It must stand once on the page, within a block or a cell. Any white space
+    matches any other. If empty, and with no `place`, `new_text` is added as a last paragraph.
+    """
+    new_text: _builtins.str
+    """What to put in its place."""
+    accept: _builtins.bool
+    """A person has checked the whole page, so it is no longer flagged and has no doubtful word."""
+    key: _builtins.str
+    """Up to 64 characters, chosen at random. A request with the same key again changes nothing."""
+    @_builtins.property
+    def place(self) -> Global___TextPlace:
+        """Say which of several is meant. `old_text` must then be the whole text there, exactly."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        number: _builtins.int = ...,
+        old_text: _builtins.str = ...,
+        new_text: _builtins.str = ...,
+        place: Global___TextPlace | None = ...,
+        accept: _builtins.bool = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "key", b"key", "new_text", b"new_text", "number", b"number", "old_text", b"old_text", "place", b"place", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CorrectPageRequest: _TypeAlias = CorrectPageRequest  # noqa: Y015
+
+@_typing.final
+class TextPlace(_message.Message):
+    """A block of a page, or a cell of one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BLOCK_FIELD_NUMBER: _builtins.int
+    CELL_FIELD_NUMBER: _builtins.int
+    block: _builtins.int
+    """Which of the page's blocks, from 0."""
+    cell: _builtins.int
+    """For a table, which of its cells, counted from 0 row by row."""
+    def __init__(
+        self,
+        *,
+        block: _builtins.int = ...,
+        cell: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cell", b"cell"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TextPlace: _TypeAlias = TextPlace  # noqa: Y015
+
+@_typing.final
+class CorrectPageResponse(_message.Message):
+    """The response of CorrectPage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def page(self) -> _document_pb2.Page:
+        """The page's newest revision."""
+
+    def __init__(
+        self,
+        *,
+        page: _document_pb2.Page | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["page", b"page"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page", b"page"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CorrectPageResponse: _TypeAlias = CorrectPageResponse  # noqa: Y015
+
+@_typing.final
+class RenameSessionRequest(_message.Message):
+    """The request of RenameSession."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    title: _builtins.str
+    """Up to 256 characters. Empty removes it."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        title: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameSessionRequest: _TypeAlias = RenameSessionRequest  # noqa: Y015
+
+@_typing.final
+class RenameSessionResponse(_message.Message):
+    """The response of RenameSession."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _session_pb2.Session:
+        """The session now."""
+
+    def __init__(
+        self,
+        *,
+        session: _session_pb2.Session | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameSessionResponse: _TypeAlias = RenameSessionResponse  # noqa: Y015
+
+@_typing.final
+class SplitSessionRequest(_message.Message):
+    """The request of SplitSession."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    JOINED_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    rule: _builtins.str
+    """If present, replaces the rule, and drops the pages that were named under another one."""
+    @_builtins.property
+    def before(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Added to Split's `before`, and taken out of its `joined`."""
+
+    @_builtins.property
+    def joined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Added to Split's `joined`, and taken out of its `before`."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        rule: _builtins.str | None = ...,
+        before: _abc.Iterable[_builtins.int] | None = ...,
+        joined: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "rule", b"rule"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "before", b"before", "joined", b"joined", "rule", b"rule", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__rule: _TypeAlias = _typing.Literal["rule"]  # noqa: Y015
+    _WhichOneofArgType__rule: _TypeAlias = _typing.Literal["_rule", b"_rule"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rule) -> _WhichOneofReturnType__rule | None: ...
+
+Global___SplitSessionRequest: _TypeAlias = SplitSessionRequest  # noqa: Y015
+
+@_typing.final
+class SplitSessionResponse(_message.Message):
+    """The response of SplitSession."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _session_pb2.Session:
+        """The session now."""
+
+    def __init__(
+        self,
+        *,
+        session: _session_pb2.Session | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SplitSessionResponse: _TypeAlias = SplitSessionResponse  # noqa: Y015
+
+@_typing.final
+class ListDocumentsRequest(_message.Message):
+    """The request of ListDocuments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    FOLLOW_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    follow: _builtins.bool
+    """Send each document as soon as the next begins, until the session is complete or cancelled.
+    Otherwise they are those of the pages that have a result.
+    """
+    rule: _builtins.str
+    """A rule of Split's, to use instead of the session's own split if it is another."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        follow: _builtins.bool = ...,
+        rule: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "rule", b"rule"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "follow", b"follow", "rule", b"rule", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__rule: _TypeAlias = _typing.Literal["rule"]  # noqa: Y015
+    _WhichOneofArgType__rule: _TypeAlias = _typing.Literal["_rule", b"_rule"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rule) -> _WhichOneofReturnType__rule | None: ...
+
+Global___ListDocumentsRequest: _TypeAlias = ListDocumentsRequest  # noqa: Y015
+
+@_typing.final
+class ListDocumentsResponse(_message.Message):
+    """One message of ListDocuments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DOCUMENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def document(self) -> _document_pb2.Document:
+        """Absent in a heartbeat."""
+
+    def __init__(
+        self,
+        *,
+        document: _document_pb2.Document | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["document", b"document"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["document", b"document"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDocumentsResponse: _TypeAlias = ListDocumentsResponse  # noqa: Y015
+
+@_typing.final
+class SearchRequest(_message.Message):
+    """The request of Search."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """Words, in up to 1,024 characters. Nothing in them is syntax. Case and accents do not count, and
+    the parts of one, as of INV-2024/117, must stand together.
+    """
+    page_size: _builtins.int
+    """The most hits to return. The server may return fewer; 0 leaves it to the server."""
+    page_token: _builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
+
+@_typing.final
+class SearchResponse(_message.Message):
+    """The response of Search."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HITS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty when there are no more."""
+    @_builtins.property
+    def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
+        """The pages."""
+
+    def __init__(
+        self,
+        *,
+        hits: _abc.Iterable[Global___Hit] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hits", b"hits", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchResponse: _TypeAlias = SearchResponse  # noqa: Y015
+
+@_typing.final
+class Hit(_message.Message):
+    """A page that Search found."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    SNIPPET_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    page: _builtins.int
+    """The page's number."""
+    position: _builtins.int
+    """The page's place in its document."""
+    snippet: _builtins.str
+    """The text around the first of the words, on one line. Untrusted."""
+    title: _builtins.str
+    """The session's title, or else the name of the page's input."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        page: _builtins.int = ...,
+        position: _builtins.int = ...,
+        snippet: _builtins.str = ...,
+        title: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page", b"page", "position", b"position", "session_id", b"session_id", "snippet", b"snippet", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class GetSeparatorSheetRequest(_message.Message):
+    """The request of GetSeparatorSheet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BARCODE_FIELD_NUMBER: _builtins.int
+    barcode: _builtins.str
+    """What its barcode says, which the next document gets, in up to 100 characters. PATCHT if empty."""
+    def __init__(
+        self,
+        *,
+        barcode: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetSeparatorSheetRequest: _TypeAlias = GetSeparatorSheetRequest  # noqa: Y015
+
+@_typing.final
+class GetSeparatorSheetResponse(_message.Message):
+    """The response of GetSeparatorSheet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PDF_FIELD_NUMBER: _builtins.int
+    pdf: _builtins.bytes
+    """A PDF of one page, which fits both A4 and Letter."""
+    def __init__(
+        self,
+        *,
+        pdf: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pdf", b"pdf"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetSeparatorSheetResponse: _TypeAlias = GetSeparatorSheetResponse  # noqa: Y015
+
+@_typing.final
+class PutInputRequest(_message.Message):
+    """One message of PutInput."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    HEADER_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id, in the first message."""
+    data: _builtins.bytes
+    """The next part of the file, up to 2 MiB."""
+    @_builtins.property
+    def header(self) -> Global___InputHeader:
+        """In the first message."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        header: Global___InputHeader | None = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "header", b"header", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutInputRequest: _TypeAlias = PutInputRequest  # noqa: Y015
+
+@_typing.final
+class PutInputResponse(_message.Message):
+    """The response of PutInput."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ack(self) -> Global___Ack:
+        """The input is stored."""
+
+    def __init__(
+        self,
+        *,
+        ack: Global___Ack | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutInputResponse: _TypeAlias = PutInputResponse  # noqa: Y015
+
+@_typing.final
+class GetInputRequest(_message.Message):
+    """The request of GetInput."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SEQUENCE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    sequence: _builtins.int
+    """The input's sequence number."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        sequence: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sequence", b"sequence", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetInputRequest: _TypeAlias = GetInputRequest  # noqa: Y015
+
+@_typing.final
+class GetInputResponse(_message.Message):
+    """The next part of an input's file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """Empty as a heartbeat."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetInputResponse: _TypeAlias = GetInputResponse  # noqa: Y015
+
+@_typing.final
+class GetPageImageRequest(_message.Message):
+    """The request of GetPageImage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    MAX_EDGE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    number: _builtins.int
+    """The page's number."""
+    max_edge: _builtins.int
+    """The longest side in pixels, from 16 to 2400; 0 for 1600. A page is never enlarged."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        number: _builtins.int = ...,
+        max_edge: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_edge", b"max_edge", "number", b"number", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPageImageRequest: _TypeAlias = GetPageImageRequest  # noqa: Y015
+
+@_typing.final
+class GetPageImageResponse(_message.Message):
+    """The response of GetPageImage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    DPI_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """A JPEG or PNG file."""
+    width: _builtins.int
+    """Its width in pixels."""
+    height: _builtins.int
+    """Its height in pixels."""
+    dpi: _builtins.float
+    """Pixels to an inch of the paper."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        dpi: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "dpi", b"dpi", "height", b"height", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPageImageResponse: _TypeAlias = GetPageImageResponse  # noqa: Y015
 
 @_typing.final
 class FeedRequest(_message.Message):
@@ -1129,6 +1791,7 @@ class ListPagesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    FIRST_PAGE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     page_size: _builtins.int
@@ -1137,6 +1800,8 @@ class ListPagesRequest(_message.Message):
     """The previous response's `next_page_token`."""
     words: _builtins.bool
     """Fill in each page's `lines`."""
+    first_page: _builtins.int
+    """The position to start at, if there is no `page_token`; 0 for the start."""
     def __init__(
         self,
         *,
@@ -1144,10 +1809,11 @@ class ListPagesRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         words: _builtins.bool = ...,
+        first_page: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_page", b"first_page", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

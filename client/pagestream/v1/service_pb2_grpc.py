@@ -70,6 +70,56 @@ class PagestreamServiceStub:
                 request_serializer=pagestream_dot_v1_dot_service__pb2.ExcludePagesRequest.SerializeToString,
                 response_deserializer=pagestream_dot_v1_dot_service__pb2.ExcludePagesResponse.FromString,
                 _registered_method=True)
+        self.MovePages = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/MovePages',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.MovePagesRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.MovePagesResponse.FromString,
+                _registered_method=True)
+        self.CorrectPage = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/CorrectPage',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.CorrectPageRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.CorrectPageResponse.FromString,
+                _registered_method=True)
+        self.RenameSession = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/RenameSession',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.RenameSessionRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.RenameSessionResponse.FromString,
+                _registered_method=True)
+        self.SplitSession = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/SplitSession',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.SplitSessionRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.SplitSessionResponse.FromString,
+                _registered_method=True)
+        self.ListDocuments = channel.unary_stream(
+                '/pagestream.v1.PagestreamService/ListDocuments',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.FromString,
+                _registered_method=True)
+        self.Search = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/Search',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.SearchRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.SearchResponse.FromString,
+                _registered_method=True)
+        self.GetSeparatorSheet = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/GetSeparatorSheet',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetResponse.FromString,
+                _registered_method=True)
+        self.PutInput = channel.stream_unary(
+                '/pagestream.v1.PagestreamService/PutInput',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.PutInputRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.PutInputResponse.FromString,
+                _registered_method=True)
+        self.GetInput = channel.unary_stream(
+                '/pagestream.v1.PagestreamService/GetInput',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.GetInputRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.GetInputResponse.FromString,
+                _registered_method=True)
+        self.GetPageImage = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/GetPageImage',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.GetPageImageRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.GetPageImageResponse.FromString,
+                _registered_method=True)
         self.Feed = channel.stream_stream(
                 '/pagestream.v1.PagestreamService/Feed',
                 request_serializer=pagestream_dot_v1_dot_service__pb2.FeedRequest.SerializeToString,
@@ -151,6 +201,7 @@ class PagestreamServiceServicer:
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        FAILED_PRECONDITION PAGE_CORRECTED: a page that is named has corrections, which would be lost.
         ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -161,6 +212,92 @@ class PagestreamServiceServicer:
         """Leaves pages out of the document, or brings them back. Their results are kept.
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MovePages(self, request, context):
+        """Puts pages at another place in the document. Their numbers stay.
+
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CorrectPage(self, request, context):
+        """Changes a page's text, which gives it a new revision. The text to replace must be on the page's
+        newest revision, so that no correction overwrites another.
+
+        ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenameSession(self, request, context):
+        """Gives a session a title for people. Its id stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SplitSession(self, request, context):
+        """Says how a session is divided into documents. No page is read again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDocuments(self, request, context):
+        """Lists the documents that a session is divided into.
+
+        ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Search(self, request, context):
+        """Finds the tenant's pages that have all of some words, the latest read first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSeparatorSheet(self, request, context):
+        """Returns a separator sheet to print.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutInput(self, request_iterator, context):
+        """Sends one input without fencing anyone: its header, and then its chunks in order.
+
+        A `sequence` of 0 takes the next number, and needs a `key` to be safe to repeat. An input with
+        a later number than the next waits a while for those before it. It fails as in Feed, and with
+        INVALID_ARGUMENT INPUT_REJECTED, whose metadata has the `cause`, where Feed sends Rejected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetInput(self, request, context):
+        """Streams an input's file as it was sent.
+
+        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPageImage(self, request, context):
+        """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
+
+        FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        DATA_LOSS SCAN_MISSING: the page cannot be drawn.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -257,6 +394,56 @@ def add_PagestreamServiceServicer_to_server(servicer, server):
                     servicer.ExcludePages,
                     request_deserializer=pagestream_dot_v1_dot_service__pb2.ExcludePagesRequest.FromString,
                     response_serializer=pagestream_dot_v1_dot_service__pb2.ExcludePagesResponse.SerializeToString,
+            ),
+            'MovePages': grpc.unary_unary_rpc_method_handler(
+                    servicer.MovePages,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.MovePagesRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.MovePagesResponse.SerializeToString,
+            ),
+            'CorrectPage': grpc.unary_unary_rpc_method_handler(
+                    servicer.CorrectPage,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.CorrectPageRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.CorrectPageResponse.SerializeToString,
+            ),
+            'RenameSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenameSession,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.RenameSessionRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.RenameSessionResponse.SerializeToString,
+            ),
+            'SplitSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.SplitSession,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.SplitSessionRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.SplitSessionResponse.SerializeToString,
+            ),
+            'ListDocuments': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListDocuments,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.SerializeToString,
+            ),
+            'Search': grpc.unary_unary_rpc_method_handler(
+                    servicer.Search,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.SearchRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.SearchResponse.SerializeToString,
+            ),
+            'GetSeparatorSheet': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSeparatorSheet,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetResponse.SerializeToString,
+            ),
+            'PutInput': grpc.stream_unary_rpc_method_handler(
+                    servicer.PutInput,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.PutInputRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.PutInputResponse.SerializeToString,
+            ),
+            'GetInput': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetInput,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.GetInputRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.GetInputResponse.SerializeToString,
+            ),
+            'GetPageImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPageImage,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.GetPageImageRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.GetPageImageResponse.SerializeToString,
             ),
             'Feed': grpc.stream_stream_rpc_method_handler(
                     servicer.Feed,
@@ -474,6 +661,276 @@ class PagestreamService:
             '/pagestream.v1.PagestreamService/ExcludePages',
             pagestream_dot_v1_dot_service__pb2.ExcludePagesRequest.SerializeToString,
             pagestream_dot_v1_dot_service__pb2.ExcludePagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MovePages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/MovePages',
+            pagestream_dot_v1_dot_service__pb2.MovePagesRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.MovePagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CorrectPage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/CorrectPage',
+            pagestream_dot_v1_dot_service__pb2.CorrectPageRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.CorrectPageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenameSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/RenameSession',
+            pagestream_dot_v1_dot_service__pb2.RenameSessionRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.RenameSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SplitSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/SplitSession',
+            pagestream_dot_v1_dot_service__pb2.SplitSessionRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.SplitSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDocuments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/ListDocuments',
+            pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Search(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/Search',
+            pagestream_dot_v1_dot_service__pb2.SearchRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSeparatorSheet(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/GetSeparatorSheet',
+            pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.GetSeparatorSheetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutInput(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/pagestream.v1.PagestreamService/PutInput',
+            pagestream_dot_v1_dot_service__pb2.PutInputRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.PutInputResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetInput(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/GetInput',
+            pagestream_dot_v1_dot_service__pb2.GetInputRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.GetInputResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPageImage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/GetPageImage',
+            pagestream_dot_v1_dot_service__pb2.GetPageImageRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.GetPageImageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -75,12 +75,55 @@ class PagestreamServiceStub:
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    FAILED_PRECONDITION PAGE_CORRECTED: a page that is named has corrections, which would be lost.
     ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
     """
     ExcludePages: _grpc.UnaryUnaryMultiCallable[_service_pb2.ExcludePagesRequest, _service_pb2.ExcludePagesResponse]
     """Leaves pages out of the document, or brings them back. Their results are kept.
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
+    MovePages: _grpc.UnaryUnaryMultiCallable[_service_pb2.MovePagesRequest, _service_pb2.MovePagesResponse]
+    """Puts pages at another place in the document. Their numbers stay.
+
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
+    CorrectPage: _grpc.UnaryUnaryMultiCallable[_service_pb2.CorrectPageRequest, _service_pb2.CorrectPageResponse]
+    """Changes a page's text, which gives it a new revision. The text to replace must be on the page's
+    newest revision, so that no correction overwrites another.
+
+    ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
+    """
+    RenameSession: _grpc.UnaryUnaryMultiCallable[_service_pb2.RenameSessionRequest, _service_pb2.RenameSessionResponse]
+    """Gives a session a title for people. Its id stays."""
+    SplitSession: _grpc.UnaryUnaryMultiCallable[_service_pb2.SplitSessionRequest, _service_pb2.SplitSessionResponse]
+    """Says how a session is divided into documents. No page is read again."""
+    ListDocuments: _grpc.UnaryStreamMultiCallable[_service_pb2.ListDocumentsRequest, _service_pb2.ListDocumentsResponse]
+    """Lists the documents that a session is divided into.
+
+    ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+    """
+    Search: _grpc.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]
+    """Finds the tenant's pages that have all of some words, the latest read first."""
+    GetSeparatorSheet: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSeparatorSheetRequest, _service_pb2.GetSeparatorSheetResponse]
+    """Returns a separator sheet to print."""
+    PutInput: _grpc.StreamUnaryMultiCallable[_service_pb2.PutInputRequest, _service_pb2.PutInputResponse]
+    """Sends one input without fencing anyone: its header, and then its chunks in order.
+
+    A `sequence` of 0 takes the next number, and needs a `key` to be safe to repeat. An input with
+    a later number than the next waits a while for those before it. It fails as in Feed, and with
+    INVALID_ARGUMENT INPUT_REJECTED, whose metadata has the `cause`, where Feed sends Rejected.
+    """
+    GetInput: _grpc.UnaryStreamMultiCallable[_service_pb2.GetInputRequest, _service_pb2.GetInputResponse]
+    """Streams an input's file as it was sent.
+
+    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+    """
+    GetPageImage: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetPageImageRequest, _service_pb2.GetPageImageResponse]
+    """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
+
+    FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    DATA_LOSS SCAN_MISSING: the page cannot be drawn.
     """
     Feed: _grpc.StreamStreamMultiCallable[_service_pb2.FeedRequest, _service_pb2.FeedResponse]
     """Sends inputs and receives acknowledgements and events. The first request must be Attach.
@@ -147,12 +190,55 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    FAILED_PRECONDITION PAGE_CORRECTED: a page that is named has corrections, which would be lost.
     ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
     """
     ExcludePages: _aio.UnaryUnaryMultiCallable[_service_pb2.ExcludePagesRequest, _service_pb2.ExcludePagesResponse]  # type: ignore[assignment]
     """Leaves pages out of the document, or brings them back. Their results are kept.
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
+    MovePages: _aio.UnaryUnaryMultiCallable[_service_pb2.MovePagesRequest, _service_pb2.MovePagesResponse]  # type: ignore[assignment]
+    """Puts pages at another place in the document. Their numbers stay.
+
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
+    CorrectPage: _aio.UnaryUnaryMultiCallable[_service_pb2.CorrectPageRequest, _service_pb2.CorrectPageResponse]  # type: ignore[assignment]
+    """Changes a page's text, which gives it a new revision. The text to replace must be on the page's
+    newest revision, so that no correction overwrites another.
+
+    ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
+    """
+    RenameSession: _aio.UnaryUnaryMultiCallable[_service_pb2.RenameSessionRequest, _service_pb2.RenameSessionResponse]  # type: ignore[assignment]
+    """Gives a session a title for people. Its id stays."""
+    SplitSession: _aio.UnaryUnaryMultiCallable[_service_pb2.SplitSessionRequest, _service_pb2.SplitSessionResponse]  # type: ignore[assignment]
+    """Says how a session is divided into documents. No page is read again."""
+    ListDocuments: _aio.UnaryStreamMultiCallable[_service_pb2.ListDocumentsRequest, _service_pb2.ListDocumentsResponse]  # type: ignore[assignment]
+    """Lists the documents that a session is divided into.
+
+    ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+    """
+    Search: _aio.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]  # type: ignore[assignment]
+    """Finds the tenant's pages that have all of some words, the latest read first."""
+    GetSeparatorSheet: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSeparatorSheetRequest, _service_pb2.GetSeparatorSheetResponse]  # type: ignore[assignment]
+    """Returns a separator sheet to print."""
+    PutInput: _aio.StreamUnaryMultiCallable[_service_pb2.PutInputRequest, _service_pb2.PutInputResponse]  # type: ignore[assignment]
+    """Sends one input without fencing anyone: its header, and then its chunks in order.
+
+    A `sequence` of 0 takes the next number, and needs a `key` to be safe to repeat. An input with
+    a later number than the next waits a while for those before it. It fails as in Feed, and with
+    INVALID_ARGUMENT INPUT_REJECTED, whose metadata has the `cause`, where Feed sends Rejected.
+    """
+    GetInput: _aio.UnaryStreamMultiCallable[_service_pb2.GetInputRequest, _service_pb2.GetInputResponse]  # type: ignore[assignment]
+    """Streams an input's file as it was sent.
+
+    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+    """
+    GetPageImage: _aio.UnaryUnaryMultiCallable[_service_pb2.GetPageImageRequest, _service_pb2.GetPageImageResponse]  # type: ignore[assignment]
+    """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
+
+    FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+    DATA_LOSS SCAN_MISSING: the page cannot be drawn.
     """
     Feed: _aio.StreamStreamMultiCallable[_service_pb2.FeedRequest, _service_pb2.FeedResponse]  # type: ignore[assignment]
     """Sends inputs and receives acknowledgements and events. The first request must be Attach.
@@ -252,6 +338,7 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        FAILED_PRECONDITION PAGE_CORRECTED: a page that is named has corrections, which would be lost.
         ENGINE_STARTING and ENGINE_FAILED: as in OpenSession.
         """
 
@@ -264,6 +351,108 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
         """Leaves pages out of the document, or brings them back. Their results are kept.
 
         FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+
+    @_abc_1.abstractmethod
+    def MovePages(
+        self,
+        request: _service_pb2.MovePagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.MovePagesResponse, _abc.Awaitable[_service_pb2.MovePagesResponse]]:
+        """Puts pages at another place in the document. Their numbers stay.
+
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+
+    @_abc_1.abstractmethod
+    def CorrectPage(
+        self,
+        request: _service_pb2.CorrectPageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.CorrectPageResponse, _abc.Awaitable[_service_pb2.CorrectPageResponse]]:
+        """Changes a page's text, which gives it a new revision. The text to replace must be on the page's
+        newest revision, so that no correction overwrites another.
+
+        ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
+        """
+
+    @_abc_1.abstractmethod
+    def RenameSession(
+        self,
+        request: _service_pb2.RenameSessionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.RenameSessionResponse, _abc.Awaitable[_service_pb2.RenameSessionResponse]]:
+        """Gives a session a title for people. Its id stays."""
+
+    @_abc_1.abstractmethod
+    def SplitSession(
+        self,
+        request: _service_pb2.SplitSessionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.SplitSessionResponse, _abc.Awaitable[_service_pb2.SplitSessionResponse]]:
+        """Says how a session is divided into documents. No page is read again."""
+
+    @_abc_1.abstractmethod
+    def ListDocuments(
+        self,
+        request: _service_pb2.ListDocumentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_service_pb2.ListDocumentsResponse], _abc.AsyncIterator[_service_pb2.ListDocumentsResponse]]:
+        """Lists the documents that a session is divided into.
+
+        ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+        """
+
+    @_abc_1.abstractmethod
+    def Search(
+        self,
+        request: _service_pb2.SearchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.SearchResponse, _abc.Awaitable[_service_pb2.SearchResponse]]:
+        """Finds the tenant's pages that have all of some words, the latest read first."""
+
+    @_abc_1.abstractmethod
+    def GetSeparatorSheet(
+        self,
+        request: _service_pb2.GetSeparatorSheetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetSeparatorSheetResponse, _abc.Awaitable[_service_pb2.GetSeparatorSheetResponse]]:
+        """Returns a separator sheet to print."""
+
+    @_abc_1.abstractmethod
+    def PutInput(
+        self,
+        request_iterator: _MaybeAsyncIterator[_service_pb2.PutInputRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.PutInputResponse, _abc.Awaitable[_service_pb2.PutInputResponse]]:
+        """Sends one input without fencing anyone: its header, and then its chunks in order.
+
+        A `sequence` of 0 takes the next number, and needs a `key` to be safe to repeat. An input with
+        a later number than the next waits a while for those before it. It fails as in Feed, and with
+        INVALID_ARGUMENT INPUT_REJECTED, whose metadata has the `cause`, where Feed sends Rejected.
+        """
+
+    @_abc_1.abstractmethod
+    def GetInput(
+        self,
+        request: _service_pb2.GetInputRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_service_pb2.GetInputResponse], _abc.AsyncIterator[_service_pb2.GetInputResponse]]:
+        """Streams an input's file as it was sent.
+
+        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+        """
+
+    @_abc_1.abstractmethod
+    def GetPageImage(
+        self,
+        request: _service_pb2.GetPageImageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetPageImageResponse, _abc.Awaitable[_service_pb2.GetPageImageResponse]]:
+        """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
+
+        FAILED_PRECONDITION INPUTS_DROPPED: the session's files are deleted, as it asked.
+        DATA_LOSS SCAN_MISSING: the page cannot be drawn.
         """
 
     @_abc_1.abstractmethod

@@ -135,6 +135,8 @@ class Session(_message.Message):
     PAGES_TO_REREAD_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the client or the server."""
     state: Global___SessionState.ValueType
@@ -157,6 +159,8 @@ class Session(_message.Message):
     """Pages that will be read again, after a retry or a replacement."""
     waiting: _builtins.str
     """Why its pages wait, as a sentence for people, if the engine cannot read now. No page fails for it."""
+    title: _builtins.str
+    """As RenameSession set it."""
     @_builtins.property
     def options(self) -> Global___SessionOptions:
         """The options in force, with defaults filled in."""
@@ -187,6 +191,10 @@ class Session(_message.Message):
     def details(self) -> Global___SessionDetails:
         """Only in GetSession and ListSessions."""
 
+    @_builtins.property
+    def split(self) -> _document_pb2.Split:
+        """As SplitSession set it."""
+
     def __init__(
         self,
         *,
@@ -207,10 +215,12 @@ class Session(_message.Message):
         pages_to_reread: _builtins.int = ...,
         details: Global___SessionDetails | None = ...,
         waiting: _builtins.str = ...,
+        title: _builtins.str = ...,
+        split: _document_pb2.Split | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "options", b"options", "order", b"order", "update_time", b"update_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "options", b"options", "order", b"order", "split", b"split", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "id", b"id", "labels", b"labels", "last_event_id", b"last_event_id", "model", b"model", "next_sequence", b"next_sequence", "options", b"options", "order", b"order", "page_count", b"page_count", "pages_done", b"pages_done", "pages_flagged", b"pages_flagged", "pages_to_reread", b"pages_to_reread", "state", b"state", "update_time", b"update_time", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "details", b"details", "expire_time", b"expire_time", "id", b"id", "labels", b"labels", "last_event_id", b"last_event_id", "model", b"model", "next_sequence", b"next_sequence", "options", b"options", "order", b"order", "page_count", b"page_count", "pages_done", b"pages_done", "pages_flagged", b"pages_flagged", "pages_to_reread", b"pages_to_reread", "split", b"split", "state", b"state", "title", b"title", "update_time", b"update_time", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -40,6 +40,10 @@ async def for_session(backends: Backends, asked: SessionOptions, may_check: bool
     """Start a session's engine, and the second reader too if it cannot do without that."""
     check_name(asked.engine, backends.names)
     info = (backend := await started(backends, asked.engine)).info
+    if asked.engine not in ("", info.name):
+        raise errors.EngineFailedError(
+            f"the {asked.engine} engine finds no GPU, so {info.name} runs in its place; choose that"
+        )
     is_checked = asked.verify and not info.gives_words
     if is_checked or info.grammar == "regions":
         if second_reader.ENGINE not in backends or (is_checked and not may_check):

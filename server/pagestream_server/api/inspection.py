@@ -44,9 +44,7 @@ class Inspector:
             cause = f"it is larger than this server's limit of {limit} MiB"
             raise UnreadableError("INPUT_TOO_LARGE", cause)
 
-    async def inspect(
-        self, tenant: str, new: InputRecord, path: Path, password: str, room: int
-    ) -> None:
+    async def inspect(self, tenant: str, new: InputRecord, path: Path, password: str) -> None:
         """Fill in an input's count of pages, and its sealed password if it needs one."""
         try:
             in_file = await self.ingest.count_pages(tenant, InputFile(path))
@@ -57,6 +55,9 @@ class Inspector:
             in_file = await self.ingest.count_pages(tenant, InputFile(path, password))
             new.password = self.vault.seal(password)
         new.page_count = _selected(new, in_file)
+
+    def check_room(self, new: InputRecord, room: int) -> None:
+        """Refuse an input with more pages than the session has `room` for."""
         if new.replaces is None and new.page_count > room:
             cause = f"{self.page_limit}, and this one has room for {room:,} more"
             raise UnreadableError("INPUT_TOO_LARGE", cause)

@@ -25,7 +25,8 @@ _NEXT_STEP = {
 }
 
 
-def _record(session_key: str, header: pb.InputHeader) -> InputRecord:
+def record_of(session_key: str, header: pb.InputHeader) -> InputRecord:
+    """Check a header, and return the input that it announces."""
     if len(header.sha256) != 32 or header.size < 0:
         raise errors.InvalidRequestError("a header needs the file's size and 32-byte SHA-256")
     replaces = header.replace_page if header.HasField("replace_page") else None
@@ -44,6 +45,18 @@ def _record(session_key: str, header: pb.InputHeader) -> InputRecord:
         replaces=replaces,
         insert_after=header.insert_after if header.HasField("insert_after") else None,
     )
+
+
+def refusal(new: InputRecord, error: UnreadableError) -> str:
+    """Say why an input was not taken, and what to do."""
+    step = _NEXT_STEP.get(error.reason, "scan or save it again")
+    return f"cannot read {new.name or f'input {new.sequence}'}: {error.cause}; {step}"
+
+
+def ack_of(new: InputRecord, stored: InputRecord, is_repeat: bool) -> pb.Ack:
+    """Acknowledge an input, which has the pages of `stored`."""
+    pages = {"first_page": stored.first_page, "page_count": stored.page_count}
+    return pb.Ack(sequence=new.sequence, duplicate=is_repeat, **pages)
 
 
 class Intake:
@@ -108,7 +121,7 @@ class Intake:
         return [pb.FeedResponse(credit=pb.Credit(bytes=returned))]
 
     async def _header(self, header: pb.InputHeader) -> list[pb.FeedResponse]:
-        new, tenant = _record(self.feed.key, header), self.feed.tenant.name
+        new, tenant = record_of(self.feed.key, header), self.feed.tenant.name
         half_sent = self._uploads.half_sent(tenant, self.feed.key)
         # It counts while the store is asked, or headers that came together would all pass.
         claim = self._uploads.begin(tenant, new)
@@ -172,10 +185,10 @@ class Intake:
             return []
         self._receiving = False
         try:
-            if await upload.sha256() != new.sha256:
-                raise UnreadableError("DIGEST_MISMATCH", "its bytes do not match its SHA-256")
+            await upload.check_digest()
             tenant = self.feed.tenant.name
-            await self._inspector.inspect(tenant, new, upload.path, self._password, self._room)
+            await self._inspector.inspect(tenant, new, upload.path, self._password)
+            self._inspector.check_room(new, self._room)
             return await self._acknowledge(new, upload.path)
         except UnreadableError as error:
             return self._reject(new, error)
@@ -185,23 +198,12 @@ class Intake:
     async def _acknowledge(
         self, new: InputRecord, file: Path | None = None
     ) -> list[pb.FeedResponse]:
-        stored, repeat = await self._sessions.add_input(self.feed, new, file)
-        ack = pb.Ack(
-            sequence=new.sequence,
-            first_page=stored.first_page,
-            page_count=stored.page_count,
-            duplicate=repeat,
-        )
-        return [pb.FeedResponse(ack=ack)]
+        added = await self._sessions.add_input(self.feed, new, file)
+        return [pb.FeedResponse(ack=ack_of(new, *added))]
 
     def _reject(self, new: InputRecord, error: UnreadableError) -> list[pb.FeedResponse]:
-        name = new.name or f"input {new.sequence}"
-        step = _NEXT_STEP.get(error.reason, "scan or save it again")
-        self.rejected = pb.Rejected(
-            sequence=new.sequence,
-            reason=error.reason,
-            message=f"cannot read {name}: {error.cause}; {step}",
-        )
+        message = refusal(new, error)
+        self.rejected = pb.Rejected(sequence=new.sequence, reason=error.reason, message=message)
         return [pb.FeedResponse(rejected=self.rejected)]
 
     def drop_upload(self) -> None:

@@ -11,7 +11,7 @@ from grpc_status import rpc_status
 
 from pagestream import ranges
 from pagestream.v1 import session_pb2 as pb
-from pagestream.v1.document_pb2 import PageRange
+from pagestream.v1.document_pb2 import PageRange, Split
 from pagestream_server.errors import ApiError, InvalidRequestError
 from pagestream_server.sessions.events import STATES
 from pagestream_server.sessions.options import FOREVER, Options
@@ -87,6 +87,8 @@ def session(record: SessionRecord, details: pb.SessionDetails | None = None) -> 
         pages_to_reread=len(record.rereads),
         details=details,
         waiting=record.waiting,
+        title=record.title,
+        split=Split(**record.split) if record.split else None,
     )
 
 

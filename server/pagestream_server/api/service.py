@@ -13,6 +13,7 @@ import msgspec
 
 from pagestream.ranges import Runs
 from pagestream.v1 import session_pb2 as pb
+from pagestream.v1.service_pb2 import RetryPagesRequest
 from pagestream_server import errors
 from pagestream_server.api import engines
 from pagestream_server.scheduler.backends import Backends
@@ -21,7 +22,7 @@ from pagestream_server.sessions import corrections, quotas, state
 from pagestream_server.sessions.details import details
 from pagestream_server.sessions.events import announce
 from pagestream_server.sessions.handle import Handle, find
-from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.options import Options, checked_rotation
 from pagestream_server.sessions.retention import Retention
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.settings import Settings
@@ -164,7 +165,7 @@ class SessionService:
         return session.key
 
     async def retry(
-        self, tenant: Tenant, session_id: str, pages: Runs, engine: str
+        self, tenant: Tenant, session_id: str, pages: Runs, asked: RetryPagesRequest
     ) -> tuple[SessionRecord, Runs]:
         """Have pages read again, by default the flagged ones. Also returns which they are."""
         # Finding them takes a while in a long document, so it is done without the lock.
@@ -172,7 +173,7 @@ class SessionService:
             lambda tx: corrections.flagged(tx, find(tx, tenant, session_id))
         )
 
-        names = self._backends.names
+        engine, names = asked.engine, self._backends.names
         if engine in names:
             await engines.started(self._backends, engine)
 
@@ -181,7 +182,11 @@ class SessionService:
             if not engine:
                 state.check_model(session, self._backends.roster)
             engines.check_name(engine, sorted({*names, *tx.advertised(time.time())}))
+            if not asked.discard_corrections:
+                corrections.check_uncorrected(tx, session, pages)
             corrections.retry(tx, session, pages, engine if engine != session.engine else "")
+            if asked.HasField("rotation"):
+                corrections.turn(session, pages, checked_rotation(asked.rotation))
             return session
 
         session = await self._database.write(retry)
@@ -189,19 +194,15 @@ class SessionService:
         self._dispatcher.wake(session.key, session.tenant)
         return session, pages
 
-    async def exclude(
-        self, tenant: Tenant, session_id: str, pages: Runs, undo: bool
-    ) -> SessionRecord:
-        """Leave pages out of the document, or with `undo` bring them back."""
-
-        def exclude(tx: Transaction) -> SessionRecord:
-            session = find(tx, tenant, session_id)
-            corrections.exclude(tx, session, pages, undo)
-            return session
-
-        session = await self._database.write(exclude)
+    async def change(
+        self, tenant: Tenant, session_id: str, change: Callable[[Transaction, SessionRecord], T]
+    ) -> tuple[SessionRecord, T]:
+        """Make a change that gives the engine no work. Returns the session, and the result."""
+        session, result = await self._database.write(
+            lambda tx: (found := find(tx, tenant, session_id), change(tx, found))
+        )
         self._notifier.notify(session.key)
-        return session
+        return session, result
 
     async def _tidy(self, session: SessionRecord) -> None:
         # The change is stored, and the sweep purges again, so an outage here fails nothing.
@@ -281,6 +282,11 @@ class SessionService:
             raise
         except errors.QuotaExceededError:
             await self._blobs.delete(blob)
+            raise
+        except errors.InputConflictError:
+            taken = await self._database.read(lambda tx: tx.input(feed.key, new.sequence))
+            if taken and input_name(taken) != blob:
+                await self._blobs.delete(blob)
             raise
 
     async def flush(self, feed: Handle, sequence: int) -> int:

@@ -3,6 +3,8 @@
 import asyncio
 import functools
 import logging
+import sys
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -12,23 +14,29 @@ import grpc
 
 from pagestream import ranges
 from pagestream.v1 import service_pb2 as pb
+from pagestream.v1.document_pb2 import Document, Split
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
 from pagestream_server import logs
 from pagestream_server.api import messages
 from pagestream_server.api.feed import Feed
 from pagestream_server.api.inspection import Inspector
+from pagestream_server.api.put import Putter
 from pagestream_server.api.security.access import Access
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.document.export.writers import WRITERS
+from pagestream_server.document.split.splitter import PATCH
 from pagestream_server.errors import ApiError, InternalError, InvalidRequestError
+from pagestream_server.fair_queue import Requester
 from pagestream_server.metrics import Metrics
-from pagestream_server.sessions import state
+from pagestream_server.sessions import corrections, state
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.settings import MIB
 from pagestream_server.streams import follow
+from pagestream_server.streams.images import Images
 from pagestream_server.streams.readers import Readers
+from pagestream_server.streams.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +45,13 @@ _MAX_LISTED = 100
 _DETAILS, _DETAILS_WHEN_LISTED = 1000, 10
 # Well under the 4 MiB that gRPC clients accept by default.
 _RESPONSE_BYTES = MIB
+# The longest side of a page's image, in pixels.
+_EDGES, _USUAL_EDGE = range(16, 2401), 1600
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+Item = TypeVar("Item")
 
 
 def rpc(
@@ -86,24 +97,43 @@ def _session_cursor(token: str) -> tuple[float, str]:
     return float(created), bytes.fromhex(key).hex()
 
 
-async def _send(parts: AsyncIterator[bytes], context: Context, close: Callable[[], None]) -> None:
-    """Write an export, with heartbeats while it has nothing to give."""
-    waiting = asyncio.ensure_future(anext(parts, None))
+def _hit_cursor(token: str) -> int:
+    return min(max(int(token), 1), sys.maxsize)
+
+
+async def _with_heartbeats(
+    items: AsyncIterator[Item],
+    send: Callable[[Item | None], Awaitable[None]],
+    close: Callable[[], None],
+) -> None:
+    """Send the items, and None while there is none to give."""
+    waiting = asyncio.ensure_future(anext(items, None))
     try:
         while True:
             await asyncio.wait([waiting], timeout=follow.HEARTBEAT_SECONDS)
             if not waiting.done():
-                await context.write(pb.ExportResponse())
+                await send(None)
                 continue
-            if (part := waiting.result()) is None:
+            if (item := waiting.result()) is None:
                 return
-            for at in range(0, len(part), _RESPONSE_BYTES):
-                await context.write(pb.ExportResponse(data=part[at : at + _RESPONSE_BYTES]))
-            waiting = asyncio.ensure_future(anext(parts, None))
+            await send(item)
+            waiting = asyncio.ensure_future(anext(items, None))
     finally:
         waiting.cancel()
         # It may still be fetching a file.
         waiting.add_done_callback(lambda _: close())
+
+
+async def _send_bytes(context: Context, response: Callable[..., Any], part: bytes | None) -> None:
+    for at in range(0, len(part or b"") or 1, _RESPONSE_BYTES):
+        await context.write(response(data=(part or b"")[at : at + _RESPONSE_BYTES]))
+
+
+async def _exported(document: Snapshot, format: int) -> AsyncIterator[bytes]:
+    await document.find_starts()
+    async for part in WRITERS[format](document):
+        if part:
+            yield part
 
 
 @dataclass(frozen=True)
@@ -114,6 +144,8 @@ class Servicer:
     readers: Readers
     uploads: Uploads
     inspector: Inspector
+    putter: Putter
+    images: Images
     access: Access
     metrics: Metrics
     describe: Callable[[], Awaitable[pb.GetServerInfoResponse]]
@@ -161,6 +193,7 @@ class Servicer:
     ) -> Any:
         key = await self.sessions.delete(tenant, messages.session_id(request.session_id))
         self.uploads.discard(key)
+        await self.images.sweep(deleted=key)
         return pb.DeleteSessionResponse()
 
     @rpc
@@ -169,7 +202,7 @@ class Servicer:
             tenant,
             messages.session_id(request.session_id),
             messages.pages(request.pages),
-            request.engine,
+            request,
         )
         return pb.RetryPagesResponse(
             session=messages.session(session), pages=ranges.to_messages(pages)
@@ -180,8 +213,108 @@ class Servicer:
         self, tenant: Tenant, request: pb.ExcludePagesRequest, _: Context
     ) -> Any:
         session_id, pages = messages.session_id(request.session_id), messages.pages(request.pages)
-        session = await self.sessions.exclude(tenant, session_id, pages, request.undo)
+        session, _none = await self.sessions.change(
+            tenant, session_id, lambda tx, s: corrections.exclude(tx, s, pages, request.undo)
+        )
         return pb.ExcludePagesResponse(session=messages.session(session))
+
+    @rpc
+    async def MovePages(self, tenant: Tenant, request: pb.MovePagesRequest, _: Context) -> Any:
+        session_id, [pages] = (
+            messages.session_id(request.session_id),
+            messages.pages([request.pages]),
+        )
+        session, _none = await self.sessions.change(
+            tenant, session_id, lambda tx, s: corrections.move(tx, s, pages, request.after)
+        )
+        return pb.MovePagesResponse(session=messages.session(session))
+
+    @rpc
+    async def CorrectPage(self, tenant: Tenant, request: pb.CorrectPageRequest, _: Context) -> Any:
+        session_id = messages.session_id(request.session_id)
+        request.key = messages.text("key", request.key, 64) or uuid.uuid4().hex[:16]
+        _session, page = await self.sessions.change(
+            tenant, session_id, lambda tx, s: corrections.correct(tx, s, request)
+        )
+        return pb.CorrectPageResponse(page=page)
+
+    @rpc
+    async def RenameSession(
+        self, tenant: Tenant, request: pb.RenameSessionRequest, _: Context
+    ) -> Any:
+        session_id, title = (
+            messages.session_id(request.session_id),
+            messages.text("title", request.title),
+        )
+        session, _none = await self.sessions.change(
+            tenant, session_id, lambda _, s: setattr(s, "title", title)
+        )
+        return pb.RenameSessionResponse(session=messages.session(session))
+
+    @rpc
+    async def SplitSession(
+        self, tenant: Tenant, request: pb.SplitSessionRequest, _: Context
+    ) -> Any:
+        session, _none = await self.sessions.change(
+            tenant,
+            messages.session_id(request.session_id),
+            lambda _, s: corrections.split(s, request),
+        )
+        return pb.SplitSessionResponse(session=messages.session(session))
+
+    @rpc
+    async def ListDocuments(
+        self, tenant: Tenant, request: pb.ListDocumentsRequest, context: Context
+    ) -> None:
+        session = await self.sessions.get(tenant, messages.session_id(request.session_id))
+        asked = pb.ExportRequest(session_id=request.session_id, follow=request.follow)
+        pages = self.readers.snapshot(session, asked)
+        if request.HasField("rule") and request.rule != pages.split.rule:
+            pages.split = Split(rule=request.rule)
+
+        async def send(document: Document | None) -> None:
+            await context.write(pb.ListDocumentsResponse(document=document))
+
+        await _with_heartbeats(pages.documents(), send, pages.close)
+
+    @rpc
+    async def Search(self, tenant: Tenant, request: pb.SearchRequest, _: Context) -> Any:
+        size, before = _page_size(request.page_size), _token(request.page_token, _hit_cursor)
+        query = messages.text("query", request.query.replace("\0", " "), 1024)
+        found = await self.readers.search(tenant.name, query, before, size + 1)
+        token = str(found[size - 1][0]) if len(found) > size else ""
+        return pb.SearchResponse(hits=[hit for _, hit in found[:size]], next_page_token=token)
+
+    @rpc
+    async def GetSeparatorSheet(
+        self, tenant: Tenant, request: pb.GetSeparatorSheetRequest, _: Context
+    ) -> Any:
+        text = messages.text("barcode", request.barcode, 100) or PATCH
+        sheet = await self.readers.ingest.separator_sheet(Requester(tenant.name), text)
+        return pb.GetSeparatorSheetResponse(pdf=sheet)
+
+    @rpc
+    async def PutInput(
+        self, tenant: Tenant, requests: AsyncIterator[pb.PutInputRequest], _: Context
+    ) -> Any:
+        return pb.PutInputResponse(ack=await self.putter.put(tenant, aiter(requests)))
+
+    @rpc
+    async def GetInput(self, tenant: Tenant, request: pb.GetInputRequest, context: Context) -> None:
+        session = await self.sessions.get(tenant, messages.session_id(request.session_id))
+        send = functools.partial(_send_bytes, context, pb.GetInputResponse)
+        await _with_heartbeats(self.images.file(session, request.sequence), send, lambda: None)
+
+    @rpc
+    async def GetPageImage(
+        self, tenant: Tenant, request: pb.GetPageImageRequest, _: Context
+    ) -> Any:
+        if (edge := request.max_edge or _USUAL_EDGE) not in _EDGES:
+            raise InvalidRequestError(f"an image's side is from {_EDGES[0]} to {_EDGES[-1]} pixels")
+        session = await self.sessions.get(tenant, messages.session_id(request.session_id))
+        return pb.GetPageImageResponse(
+            **vars(await self.images.draw(session, request.number, edge))
+        )
 
     @rpc
     async def Feed(
@@ -215,7 +348,7 @@ class Servicer:
     async def ListPages(self, tenant: Tenant, request: pb.ListPagesRequest, _: Context) -> Any:
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
         size = _page_size(request.page_size)
-        after = max(_token(request.page_token, int) or 0, 0)
+        after = max(_token(request.page_token, int) or request.first_page - 1, 0)
         found = await self.readers.pages(session, after, size + 1, request.words)
         response = pb.ListPagesResponse()
         used = 0
@@ -238,7 +371,8 @@ class Servicer:
             async with asyncio.TaskGroup() as group:
                 # A client that has stopped reading must not keep what is deleted meanwhile.
                 guard = group.create_task(document.guard())
-                await _send(WRITERS[request.format](document), context, document.close)
+                send = functools.partial(_send_bytes, context, pb.ExportResponse)
+                await _with_heartbeats(_exported(document, request.format), send, document.close)
                 guard.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

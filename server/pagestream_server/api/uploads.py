@@ -8,6 +8,7 @@ import uuid
 from pathlib import Path
 
 from pagestream_server.errors import store_error
+from pagestream_server.ingest.outcomes import UnreadableError
 from pagestream_server.store.records import InputRecord
 
 _KEPT_SECONDS = 300
@@ -37,14 +38,15 @@ class Upload:
         self.offset += len(data)
         self.touched = time.monotonic()
 
-    async def sha256(self) -> str:
-        """Return the SHA-256 of the spooled file, in hexadecimal."""
+    async def check_digest(self) -> None:
+        """Raise UnreadableError unless the spooled file is the one that its header announced."""
 
         def digest() -> str:
             with self.path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
 
-        return await asyncio.to_thread(digest)
+        if (self.offset, await asyncio.to_thread(digest)) != (self.header.size, self.header.sha256):
+            raise UnreadableError("DIGEST_MISMATCH", "its bytes do not match its SHA-256")
 
 
 class Uploads:

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 from pagestream_server.ingest import tiff
 from pagestream_server.ingest.outcomes import Limits, UnreadableError
-from pagestream_server.ingest.source import Drawn, check_size, fitting
+from pagestream_server.ingest.source import Drawn, Scan, check_size, fitting
 
 # We check the size ourselves, page by page.
 Image.MAX_IMAGE_PIXELS = None
@@ -19,6 +19,13 @@ _PILLOW_NAMES = {"WebP": "WEBP", "PNM": "PPM", "JPEG 2000": "JPEG2000", "HEIC": 
 _USUAL_INCHES = 11
 _SCREEN_DPI = 96
 _SIDEWAYS = (5, 6, 7, 8)
+# The formats and modes that a PDF holds as they are.
+_KEPT: dict[str | None, tuple[str, ...]] = {
+    **dict.fromkeys(("JPEG", "MPO"), ("L", "RGB", "CMYK")),
+    "JPEG2000": ("L", "RGB"),
+    "PNG": ("1", "L", "P", "RGB"),
+}
+_LOSSY = ("JPEG", "MPO", "JPEG2000", "WEBP", "HEIF")
 
 
 def _enable_heic() -> None:
@@ -75,24 +82,59 @@ def _flatten(image: Image.Image) -> Image.Image:
 
 
 @dataclass(frozen=True)
-class _Frame:
-    image: Image.Image
+class Frame:
+    """Implements `Page` for an image."""
 
-    def draw(self, max_edge: int) -> Drawn:
-        across, down = _resolution(self.image)
+    image: Image.Image
+    path: Path
+
+    @property
+    def _orientation(self) -> int:
         with warnings.catch_warnings(action="ignore"):
-            if self.image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS:
-                across, down = down, across
-            ImageOps.exif_transpose(self.image, in_place=True)
-            page = _flatten(self.image)
+            found = self.image.getexif().get(ExifTags.Base.Orientation)
+        return found if isinstance(found, int) else 1
+
+    def _shape(self) -> tuple[float, float, float]:
+        """Its width and height in square pixels, once it is turned, and how many make an inch."""
+        (across, down), (width, height) = _resolution(self.image), self.image.size
+        if self._orientation in _SIDEWAYS:
+            across, down = down, across
+            # Pillow gives a TIFF's size as it is once turned.
+            width, height = (width, height) if self.image.format == "TIFF" else (height, width)
         # A fax has pixels twice as tall as they are wide. Under 3% is not worth a resampling.
         stretch = across / down if abs(across / down - 1) > 0.03 else 1
-        width, height = page.width * max(1, 1 / stretch), page.height * max(1, stretch)
+        return width * max(1, 1 / stretch), height * max(1, stretch), max(across, down)
+
+    def _pixels(self) -> Image.Image:
+        with warnings.catch_warnings(action="ignore"):
+            ImageOps.exif_transpose(self.image, in_place=True)
+            return _flatten(self.image)
+
+    def scan(self) -> Scan:
+        """Describe the image as it was sent."""
+        image, (width, height, dpi) = self.image, self._shape()
+        dpi = dpi if dpi > _SCREEN_DPI + 1 else max(width, height) / _USUAL_INCHES
+        is_kept = image.mode in _KEPT.get(image.format, ())
+        if image.format == "PNG":
+            # Its depth is at byte 24, and Pillow hides a deep one.
+            with self.path.open("rb") as file:
+                is_kept &= file.read(25)[24] <= 8 and not image.has_transparency_data
+        return Scan(
+            (72 * width / dpi, 72 * height / dpi),
+            self._pixels,
+            image.format in _LOSSY or "jpeg" in str(image.info.get("compression")),
+            self.path if is_kept else None,
+            self._orientation,
+            image.mode == "CMYK" or image.format == "JPEG2000",
+        )
+
+    def draw(self, max_edge: int) -> Drawn:
+        width, height, dpi = self._shape()
+        page = self._pixels()
         scale = min(1, fitting(width, height, max_edge))
         size = max(1, round(width * scale)), max(1, round(height * scale))
         if size != page.size:
             page = page.resize(size, Image.Resampling.LANCZOS)
-        dpi = max(across, down)
         return Drawn(page, dpi * scale if dpi > _SCREEN_DPI + 1 else max(size) / _USUAL_INCHES)
 
     def text_layer(self) -> None:
@@ -106,7 +148,7 @@ class ImageFile:
         if kind == "HEIC":
             _enable_heic()
         self._kind, self._limits = _PILLOW_NAMES.get(kind, kind), limits
-        self._last = -1
+        self._path, self._last = path, -1
         with ExitStack() as stack:
             self._file = stack.enter_context(path.open("rb"))
             self._frames = tiff.page_frames(self._file) if kind == "TIFF" else []
@@ -130,7 +172,7 @@ class ImageFile:
         if self.page_count == 1:
             self.page(0).image.load()
 
-    def page(self, index: int) -> _Frame:
+    def page(self, index: int) -> Frame:
         """Return the page at `index`, from 0. Raises UnreadableError if it has too many pixels."""
         # Drawing turns the frame in place.
         if index == self._last:
@@ -142,7 +184,7 @@ class ImageFile:
                 self._image.info = {}
             self._image.seek(self._frames[index])
         check_size("the page", *self._image.size, self._limits.page_pixels)
-        return _Frame(self._image)
+        return Frame(self._image, self._path)
 
     def close(self) -> None:
         """Close the file, and free its decoded image."""

@@ -17,7 +17,8 @@ def without_colour(page: Image.Image) -> Image.Image:
     return page if any(ImageChops.difference(red, band).getbbox() for band in others) else red
 
 
-def _saved(page: Image.Image, kind: str, **options: object) -> bytes:
+def saved(page: Image.Image, kind: str, **options: object) -> bytes:
+    """Encode a page as a file of this kind, with no metadata."""
     page.info = {}
     page.save(data := io.BytesIO(), kind, **options)
     return data.getvalue()
@@ -28,8 +29,8 @@ def encode(page: Image.Image) -> bytes:
     page = without_colour(page)
     shades = page.convert("L").histogram()
     if page.mode == "L" and not any(shades[1:255]):
-        return _saved(page.convert("1", dither=Image.Dither.NONE), "PNG")
-    files = [_saved(page, "JPEG", quality=_JPEG_QUALITY, optimize=True)]
+        return saved(page.convert("1", dither=Image.Dither.NONE), "PNG")
+    files = [saved(page, "JPEG", quality=_JPEG_QUALITY, optimize=True)]
     if max(shades) > _FLAT * sum(shades):
-        files.append(_saved(page, "PNG", compress_level=4))
+        files.append(saved(page, "PNG", compress_level=4))
     return min(files, key=len)

@@ -23,6 +23,7 @@ from pagestream_server.ingest import process
 from pagestream_server.ingest.analysis import classifier
 from pagestream_server.ingest.outcomes import (
     NO_MEMORY,
+    Binding,
     InputFile,
     Limits,
     Rendered,
@@ -36,6 +37,8 @@ T = TypeVar("T")
 
 # A text layer that takes more of the time limit is left to the engine.
 _LAYER_TIME = 0.25
+# A searchable PDF gets the time limit once more for so many pages.
+_BOUND_IN_THE_LIMIT = 10
 _CRASHED = pebble.ProcessExpired, BrokenProcessPool
 
 
@@ -163,6 +166,15 @@ class Ingest:
         """Draw the page as `render` placed it, for people to look at. It is never enlarged."""
         job = _job("picture", Picture)
         return await self._run(who, job, file, index, placement, max_edge, self._limits)
+
+    async def bind(self, who: Requester, job: Binding, pages: int) -> dict[int, str]:
+        """Write a searchable PDF of so many pages. Returns those that lack their scans, and why."""
+        share = 1 + pages / _BOUND_IN_THE_LIMIT
+        return await self._run(who, _job("bind", dict), job, self._limits, share=share)
+
+    async def separator_sheet(self, who: Requester, text: str) -> bytes:
+        """Draw a sheet whose barcode says `text`, as a PDF."""
+        return await self._run(who, _job("separator_sheet", bytes), text)
 
     async def _run(self, who: Requester, job: Callable[..., T], *args: Any, share: float = 1) -> T:
         """The job may take this `share` of the time limit."""

@@ -1,7 +1,9 @@
 """Defines the interface that every kind of open file offers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from PIL import Image
@@ -39,6 +41,22 @@ class Drawn:
         A smaller one is a cutting, with no edges or specks and too little to turn it by.
         """
         return min(self.image.size) >= 300
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Holds a page's image as it was sent, for a PDF."""
+
+    # Of the paper, in points.
+    size: tuple[float, float]
+    # Decodes it: 8-bit grey or RGB, turned as the file asks, and never resampled.
+    pixels: Callable[[], Image.Image]
+    is_lossy: bool = False
+    # The file, if a PDF can hold its bytes as they are, and its EXIF orientation.
+    file: Path | None = None
+    orientation: int = 1
+    # It is CMYK, or JPEG 2000.
+    is_exotic: bool = False
 
 
 class TextLayer(Protocol):

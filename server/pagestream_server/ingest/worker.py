@@ -12,9 +12,10 @@ from pagestream_server.document.layout import cutting, scan
 from pagestream_server.document.lettering import Lettering
 from pagestream_server.document.picture import Picture
 from pagestream_server.document.placement import Placement
-from pagestream_server.ingest import files, pictures, strips
+from pagestream_server.ingest import barcodes, files, pictures, strips
 from pagestream_server.ingest.analysis import blank, upright
 from pagestream_server.ingest.outcomes import (
+    Binding,
     InputFile,
     Limits,
     Rendered,
@@ -22,6 +23,9 @@ from pagestream_server.ingest.outcomes import (
     UnreadableError,
 )
 from pagestream_server.ingest.source import MAX_EDGE, MAX_TILED_EDGE
+
+# A page that was born digital has clean barcodes, which can be read at about 200 dpi.
+_BARCODE_EDGE = 2200
 
 
 def count_pages(file: InputFile, limits: Limits) -> int:
@@ -56,6 +60,7 @@ def render(
                     placement=Placement(rotation),
                     born_digital=True,
                     content=content,
+                    barcodes=barcodes.read(page.draw(_BARCODE_EDGE).image),
                 )
         is_upright = text is not None and rotation == text.rotation
         drawn = page.draw(MAX_TILED_EDGE if how.for_recognizer else MAX_EDGE)
@@ -94,6 +99,7 @@ def render(
         lettering=lettering,
         edges=edges,
         digest=_digest(image) if how.digest and not empty else "",
+        barcodes=() if empty else barcodes.read(image),
     )
 
 
@@ -130,3 +136,16 @@ def picture(
         drawn = source.page(index).draw(max_edge)
     image = upright.placed(drawn.image, placement)
     return Picture(pictures.encode(image), image.width, image.height, drawn.dpi)
+
+
+def separator_sheet(text: str) -> bytes:
+    """Draw a separator sheet, as a PDF."""
+    return barcodes.separator_sheet(text)
+
+
+def bind(job: Binding, limits: Limits) -> dict[int, str]:
+    """Write a searchable PDF. Returns the pages whose scans it lacks, with the causes."""
+    # Its libraries take a second to import, which reading need not wait for.
+    from pagestream_server.ingest.binding import book
+
+    return book.bind(job, limits)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,7 +28,10 @@ _PAUSE_AFTER_A_FAILURE = 10
 
 
 class Dispatcher:
-    """Runs up to `max_active` sessions. `new_runner` is also given the `draining` event."""
+    """Runs up to `max_active` sessions. `new_runner` is also given the `draining` event.
+
+    With `is_followed`, it adopts only the sessions that it has had, or that this accepts.
+    """
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class Dispatcher:
         new_runner: Callable[[Backend, Lease, asyncio.Event], Runner],
         retention: Retention,
         max_active: int,
+        is_followed: Callable[[str], bool] | None = None,
     ) -> None:
         self._backends, self._leases, self._new_runner = backends, leases, new_runner
         self._retention, self._max_active = retention, max_active
@@ -43,6 +48,7 @@ class Dispatcher:
         # How many runners each tenant has.
         self._tenants: Counter[str] = Counter()
         self._woken: set[str] = set()
+        self._is_followed, self._had = is_followed, set[str]()
         # Lease epochs that this server had to abandon. Their pages in flight crashed nothing.
         self._abandoned: dict[str, int] = {}
         self.draining = asyncio.Event()
@@ -64,6 +70,8 @@ class Dispatcher:
             return
         # If a runner is just going idle, this makes it look once more.
         self._woken.add(key)
+        if self._is_followed:
+            self._had.add(key)
         if key not in self._runners:
             self._runners[key] = asyncio.create_task(self._run(key, tenant))
             self._tenants[tenant] += 1
@@ -134,7 +142,11 @@ class Dispatcher:
         }
         if self.draining.is_set() or not roster:
             return
-        orphans = await self._leases.orphans(roster, _ADOPTED_AT_ONCE + self.active)
+        is_followed = self._is_followed
+        most = sys.maxsize if is_followed else _ADOPTED_AT_ONCE + self.active
+        orphans = await self._leases.orphans(roster, most)
+        if is_followed:
+            orphans = {k: t for k, t in orphans.items() if k in self._had or is_followed(k)}
         adopted = self._wake_some(orphans)
         spare = min(backends.spare_sessions(), _ADOPTED_AT_ONCE) - adopted
         self._wake_some(await self._leases.offered(roster, spare))

@@ -142,6 +142,8 @@ class Lease:
             state.assign_rereads(session, {})
             session.edits += 1
             add_result(tx, session, page, was_flagged, fingerprint)
+            if erased:
+                tx.index.compact()
 
         async with self._one_write:
             self.checkpoint.forget(page.number)

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from pagestream import ranges
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.footprint import Size
 from pagestream_engine.protocol import EngineInfo, PageText
@@ -28,20 +28,12 @@ from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.store.records import InputRecord
 
 
-def _index(source: InputRecord, number: int) -> int:
-    """Which page of its file this is, from 0."""
-    index = number - source.first_page
-    if not source.selection:
-        return index
-    [[page]] = ranges.part((ranges.span(*run) for run in source.selection), index, index + 1)
-    return page - 1
-
-
 def _describe(result: pb.Page, page: Rendered) -> None:
     result.width, result.height = page.width, page.height
     result.rotation, result.skew = page.placement.rotation, page.placement.skew
     result.to_original.extend(page.placement.to_original(page.width, page.height))
     result.born_digital = page.born_digital
+    result.barcodes.extend(page.barcodes)
     if page.content is not None:
         fill_from_text_layer(result, page.content)
     elif page.blank:
@@ -164,8 +156,8 @@ class PageBuffer:
                 fail(result, "engine", f"its words could not be laid out: {error.cause}")
         return result
 
-    async def prepare_again(self, old: pb.Page) -> None:
-        """Render a page from its newest scan.
+    async def prepare_again(self, old: pb.Page, rotation: int | None) -> None:
+        """Render a page from its newest scan, turned by `rotation` if a person has said so.
 
         If that is the one that gave `old`, the engine reads it, even if it seemed blank.
         """
@@ -173,7 +165,9 @@ class PageBuffer:
         source = rescans[-1] if rescans else await self._source(old.number)
         await self.files.fetch(source)
         self.files.drop(lambda other: other.sequence != source.sequence)
-        await self._render(old.number, source, is_retry=source.sequence == old.input.sequence)
+        is_retry = source.sequence == old.input.sequence
+        source = source if rotation is None else replace(source, rotation=rotation)
+        await self._render(old.number, source, is_retry)
 
     async def _source(self, number: int) -> InputRecord:
         for source in self.files.held.values():
@@ -186,7 +180,7 @@ class PageBuffer:
         return found
 
     async def _render(self, number: int, source: InputRecord, is_retry: bool = False) -> None:
-        index = _index(source, number)
+        index = source.index_of(number)
         result = pb.Page(
             number=number,
             revision=1,

@@ -1,4 +1,4 @@
-"""Changes to a document that is already there: its order, and which pages are read again."""
+"""Changes to a document that is already there: its order, its text and its split, and retries."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,15 @@ from itertools import chain
 
 from pagestream import ranges
 from pagestream.ranges import Runs
-from pagestream.v1.document_pb2 import Page
+from pagestream.v1.document_pb2 import Page, Split
+from pagestream.v1.service_pb2 import CorrectPageRequest, SplitSessionRequest
 from pagestream.v1.session_pb2 import Event
 from pagestream_server import errors
+from pagestream_server.document import edit
+from pagestream_server.document.split.rule import Rule
 from pagestream_server.document.status import is_flagged
 from pagestream_server.sessions import state
-from pagestream_server.sessions.events import announce
+from pagestream_server.sessions.events import add_result, announce
 from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
@@ -38,6 +41,7 @@ def place(tx: Transaction, session: SessionRecord, new: InputRecord) -> None:
         # With a new ticket, a reading of the old image that is under way does not count.
         session.rereads = session.rereads | {str(new.replaces): session.work_version}
         state.assign_rereads(session, {str(new.replaces): ""})
+        session.rotations = {p: r for p, r in session.rotations.items() if p != str(new.replaces)}
     elif new.insert_after is not None:
         moved = PageOrder.of(session).move(
             ranges.span(new.first_page, new.end_page), new.insert_after
@@ -80,18 +84,42 @@ def exclude(tx: Transaction, session: SessionRecord, pages: Runs, undo: bool) ->
         changed = ranges.without(more.excluded, fewer.excluded)
         flagged = sum(map(is_flagged, _results(tx, session, changed)))
         session.pages_flagged += flagged if undo else -flagged
+        tx.index.exclude(session.key, changed, not undo)
+        _rearrange(tx, session, new)
+        state.touch(session, time.time())
+
+
+def move(tx: Transaction, session: SessionRecord, pages: range, after: int) -> None:
+    """Put pages behind the one numbered `after`, or with 0 at the front."""
+    state.check_correction(session, [pages[-1], after])
+    if after < 0 or after in pages:
+        raise errors.InvalidRequestError("pages cannot follow themselves; name another page, or 0")
+    if (new := (old := PageOrder.of(session)).move(pages, after)) != old:
         _rearrange(tx, session, new)
         state.touch(session, time.time())
 
 
 def flagged(tx: Transaction, session: SessionRecord) -> list[range]:
-    """Return the document's flagged pages that have something to read."""
+    """Return the document's flagged pages that have something to read, and no corrections."""
     if not session.pages_flagged:
         return []
     pages = _results(tx, session, PageOrder.of(session).pages)
     return ranges.from_numbers(
-        sorted(page.number for page in pages if is_flagged(page) and page.reason != "skipped")
+        sorted(
+            page.number
+            for page in pages
+            if is_flagged(page) and page.reason != "skipped" and not page.corrections
+        )
     )
+
+
+def check_uncorrected(tx: Transaction, session: SessionRecord, pages: Runs) -> None:
+    """Raise if reading these pages again would lose what a person has typed."""
+    if corrected := next((p for p in _results(tx, session, pages) if p.corrections), None):
+        raise errors.PageCorrectedError(
+            f"page {corrected.number} has corrections, which a new reading would replace; "
+            "leave it out, or ask to discard them"
+        )
 
 
 def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str = "") -> None:
@@ -111,3 +139,53 @@ def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str = ""
     same = (p for p in session.rereads.items() if session.reread_engines.get(p[0], "") == engine)
     session.rereads = session.rereads | asked | dict(same)
     state.assign_rereads(session, dict.fromkeys(asked, engine))
+
+
+def turn(session: SessionRecord, pages: Runs, degrees: int) -> None:
+    """Have pages turned when they are read again. A reading that is under way does not count."""
+    turned = [str(page) for page in chain(*pages) if session.rotations.get(str(page)) != degrees]
+    session.rotations = session.rotations | dict.fromkeys(turned, degrees)
+    session.rereads = session.rereads | dict.fromkeys(turned, session.work_version)
+
+
+def correct(tx: Transaction, session: SessionRecord, asked: CorrectPageRequest) -> Page:
+    """Change a page's text, and return its newest revision."""
+    state.check_correction(session, [number := asked.number])
+    if not (found := tx.pages(session.key, number - 1, number, 1, words=True)):
+        raise errors.InvalidRequestError(
+            f"page {number} of session {session.id} has no text yet; wait for its result"
+        )
+    [page] = found
+    if asked.key not in page.corrections:
+        if str(number) in session.rereads:
+            raise errors.TextChangedError(
+                f"page {number} is about to be read again; correct it after that"
+            )
+        was_flagged = is_flagged(page)
+        edit.apply(page, asked)
+        page.corrections.append(asked.key)
+        page.revision += 1
+        session.edits += 1
+        add_result(tx, session, page, was_flagged)
+    page.position = ranges.position(PageOrder.of(session).pages, number)
+    page.ClearField("lines")
+    return page
+
+
+def split(session: SessionRecord, asked: SplitSessionRequest) -> None:
+    """Change how a session is divided into documents."""
+    named = [*asked.before, *asked.joined]
+    if not all(1 <= number <= session.page_count for number in named):
+        raise errors.InvalidRequestError(
+            f"session {session.id} has {session.page_count} pages; split at one of those"
+        )
+    old = Split(**session.split)
+    if asked.HasField("rule") and asked.rule != old.rule:
+        Rule.parse(asked.rule)
+        old = Split(rule=asked.rule)
+    new = {
+        "rule": old.rule,
+        "before": sorted({*old.before, *asked.before} - {*asked.joined}),
+        "joined": sorted({*old.joined, *asked.joined} - {*asked.before}),
+    }
+    session.split = {name: value for name, value in new.items() if value}

@@ -1,4 +1,4 @@
-"""A session's uploaded files, copied to the scratch folder while their pages are needed."""
+"""A session's uploaded files, copied or linked to the scratch folder while they are needed."""
 
 import shutil
 import uuid
@@ -24,14 +24,19 @@ class InputFiles:
     def _path(self, source: InputRecord) -> Path:
         return self.folder / f"input-{source.sequence}"
 
+    def make_folder(self) -> Path:
+        """Create the folder, and return it."""
+        try:
+            self.folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise store_error("scratch folder", error) from error
+        return self.folder
+
     async def fetch(self, source: InputRecord) -> None:
-        """Copy an input from the blob store, unless it is here already."""
+        """Get an input from the blob store, unless it is here already."""
         if self.held.pop(source.sequence, None) is None and source.skip_detail is None:
-            try:
-                self.folder.mkdir(exist_ok=True)
-            except OSError as error:
-                raise store_error("scratch folder", error) from error
-            await self._blobs.get(input_name(source), self._path(source))
+            self.make_folder()
+            await self._blobs.lend(input_name(source), self._path(source))
         self.held[source.sequence] = source
 
     def password(self, source: InputRecord) -> str | None:

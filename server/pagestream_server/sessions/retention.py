@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from pagestream_server.errors import StorageFullError
@@ -59,7 +60,14 @@ class Retention:
         """A few rows at a time, so that other queries get through and a full disk needs little."""
 
         async def erase() -> None:
+            batches = 0
             while await self._database.write(lambda tx: tx.erase_contents(key, _BATCH)):
+                batches += 1
+                await self._database.scrub()
+            if batches:
+                # It takes room, so on a full disk it is left to the next deletion.
+                with suppress(StorageFullError):
+                    await self._database.write(lambda tx: tx.index.compact())
                 await self._database.scrub()
 
         try:

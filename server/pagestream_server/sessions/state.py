@@ -151,7 +151,8 @@ def check_input(
     """Raise if `new` cannot be taken. Returns the input that it repeats, by number or by key."""
     if numbered is not None:
         # A client that is resuming sends again, with its bytes, an input that it went on to skip.
-        if numbered.sha256 not in (new.sha256, "") or (numbered.sha256 and not new.sha256):
+        is_other = numbered.sha256 not in (new.sha256, "") or (numbered.sha256 and not new.sha256)
+        if is_other or (numbered.key and new.key and numbered.key != new.key):
             raise errors.InputConflictError(
                 f"input {new.sequence} of session {session.id} is another file "
                 f"({numbered.name!r}); send the same files in the same order, or use a new session"
@@ -263,6 +264,7 @@ def delete(session: SessionRecord, now: float) -> None:
     """Close a session, and free its id. Its contents are for retention to erase."""
     _close(session, "deleted", now)
     session.id, session.labels, session.layout = None, {}, {}
+    session.title, session.split = "", {}
 
 
 def expire(session: SessionRecord, now: float) -> None:

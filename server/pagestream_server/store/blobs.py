@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -148,6 +149,14 @@ class Blobs:
             return True
 
         return await self._run(get)
+
+    async def lend(self, name: str, target: Path) -> None:
+        """Make a blob readable at `target`, if there is one. One in a folder is not copied."""
+        if self._folder is None:
+            await self.get(name, target)
+        else:
+            target.unlink(missing_ok=True)
+            await self._run(partial(target.symlink_to, self._folder / name))
 
     def _delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

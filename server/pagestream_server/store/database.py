@@ -26,7 +26,8 @@ T = TypeVar("T")
 _MIGRATION_LOCK = 0x70616765
 
 
-def _sqlite(url: sa.URL) -> sa.Engine:
+def sqlite(url: sa.URL) -> sa.Engine:
+    """Open an SQLite database, so that each commit is durable and each deletion overwrites."""
     engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
 
     @sa.event.listens_for(engine, "connect")
@@ -78,7 +79,7 @@ class Database:
             self._is_sqlite, self._reserve, threads = backend == "sqlite", None, 1
             if self._is_sqlite:
                 self._reserve = Reserve(Path(f"{sa.make_url(url).database}-reserve"))
-                self._engine = _sqlite(sa.make_url(url))
+                self._engine = sqlite(sa.make_url(url))
             else:
                 from pagestream_server.store import postgres
 

@@ -14,8 +14,10 @@ from pagestream_server.store.records import (
     EventRecord,
     InputRecord,
     SessionRecord,
+    TextRecord,
     WordsRecord,
 )
+from pagestream_server.store.search import TextIndex
 
 # Changes whenever a stream or a runner has something new to look at.
 Version = tuple[int, int, int, int, str]
@@ -59,6 +61,7 @@ class Transaction:
 
     def __init__(self, orm: Session, writing: bool) -> None:
         self._orm, self._writing = orm, writing
+        self.index = TextIndex(orm)
 
     def add(self, record: SessionRecord | InputRecord) -> None:
         """Insert a new session or input."""
@@ -193,9 +196,10 @@ class Transaction:
         return self._orm.scalars(query.limit(limit)).all()
 
     def erase_contents(self, key: str, limit: int) -> bool:
-        """Delete up to `limit` of a session's events, and as many inputs. False at the end."""
+        """Delete up to `limit` of a session's events, inputs and texts. False at the end."""
         erased = 0
-        for table, number in (EventRecord, EventRecord.id), (InputRecord, InputRecord.sequence):
+        for number in EventRecord.id, InputRecord.sequence, TextRecord.page:
+            table = number.class_
             some = select(number).filter_by(session=key).limit(limit)
             rows = delete(table).filter_by(session=key).where(number.in_(some))
             erased += self._orm.connection().execute(rows).rowcount
@@ -264,6 +268,8 @@ class Transaction:
             older = update(EventRecord).filter_by(session=session.key, page=event.page.number)
             stub = Event(page=Page(number=event.page.number)).SerializeToString()
             self._orm.execute(older.values(page=None, status=None, fingerprint=None, payload=stub))
+        if event.page.number:
+            self.index.put(session.key, event.page)
         session.last_event += 1
         event.id = session.last_event
         if words := Page(lines=event.page.lines).SerializeToString():

@@ -9,11 +9,14 @@ from sqlalchemy import (
     ForeignKey,
     ForeignKeyConstraint,
     Index,
+    Integer,
     Text,
     UniqueConstraint,
     true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
+
+from pagestream import ranges
 
 State = Literal["open", "finishing", "complete", "cancelled", "deleted"]
 
@@ -94,6 +97,11 @@ class SessionRecord(Record):
     guest: Mapped[str] = mapped_column(default="", server_default="")
     # Why its pages wait, for people.
     waiting: Mapped[str] = mapped_column(default="", server_default="")
+    title: Mapped[str] = mapped_column(default="", server_default="")
+    # The fields of a pagestream.v1.Split.
+    split: Mapped[dict[str, Any]] = mapped_column(default_factory=dict, server_default="{}")
+    # The pages that a person has turned, with the degrees.
+    rotations: Mapped[dict[str, int]] = mapped_column(default_factory=dict, server_default="{}")
 
 
 class InputRecord(Record):
@@ -135,6 +143,14 @@ class InputRecord(Record):
     def pages(self) -> range:
         """The numbers of its pages in the session."""
         return range(self.first_page, self.first_page + self.page_count)
+
+    def index_of(self, number: int) -> int:
+        """Return which page of its file, from 0, has this number in the session."""
+        index = number - self.first_page
+        if not self.selection:
+            return index
+        [[page]] = ranges.part((ranges.span(*run) for run in self.selection), index, index + 1)
+        return page - 1
 
     @property
     def is_correction(self) -> bool:
@@ -187,3 +203,19 @@ class EngineRecord(Record):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     expires_at: Mapped[float]
+
+
+class TextRecord(Record):
+    """Stores the search terms of a page's newest result. The full-text index is on these."""
+
+    __tablename__ = "texts"
+    __table_args__ = (UniqueConstraint("session", "page", name="texts_by_page"),)
+
+    # SQLite numbers only an INTEGER by itself.
+    id: Mapped[int] = mapped_column(
+        BigInteger().with_variant(Integer, "sqlite"), primary_key=True, init=False
+    )
+    session: Mapped[str] = mapped_column(ForeignKey("sessions.key"))
+    page: Mapped[int]
+    terms: Mapped[str]
+    excluded: Mapped[bool]

@@ -118,6 +118,10 @@ class Notifier:
             if not self._subscriptions[key]:
                 del self._subscriptions[key]
 
+    def is_followed(self, key: str) -> bool:
+        """Return whether anyone is waiting for a session's results."""
+        return any(each.wants_results for each in self._subscriptions.get(key, ()))
+
     def notify(self, key: str) -> None:
         """Tell a session's subscribers to read the store again."""
         for subscription in self._subscriptions.get(key, ()):

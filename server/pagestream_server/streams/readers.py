@@ -4,12 +4,15 @@ import sys
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
+from pagestream import ranges
 from pagestream.v1.document_pb2 import Page
-from pagestream.v1.service_pb2 import ExportRequest
+from pagestream.v1.service_pb2 import ExportRequest, Hit
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
+from pagestream_server.document import terms
 from pagestream_server.ingest.pool import Ingest
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.inputs import InputFiles
+from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.database import Database
 from pagestream_server.store.records import SessionRecord
 from pagestream_server.streams.follow import follow
@@ -19,7 +22,7 @@ from pagestream_server.streams.snapshot import Snapshot, View
 
 @dataclass(frozen=True)
 class Readers:
-    """Offers the three ways to read a session: as events, as a list of pages, and for an export."""
+    """Reads sessions: as events, as a list of pages, by search and for an export."""
 
     database: Database
     notifier: Notifier
@@ -39,6 +42,30 @@ class Readers:
         view = View.of(session)
         return await self.database.read(
             lambda tx: view.next_pages(tx, after, sys.maxsize, limit, words)
+        )
+
+    async def search(
+        self, tenant: str, query: str, before: int | None, limit: int
+    ) -> list[tuple[int, Hit]]:
+        """Find up to `limit` of a tenant's pages, each with the cursor that leads past it."""
+        if not (wanted := terms.phrases(query)):
+            return []
+
+        def hit(session: SessionRecord, page: Page) -> Hit:
+            return Hit(
+                session_id=session.id or "",
+                page=page.number,
+                position=ranges.position(PageOrder.of(session).pages, page.number),
+                snippet=terms.snippet(page, wanted),
+                title=session.title or page.input.name,
+            )
+
+        return await self.database.read(
+            lambda tx: [
+                (cursor, hit(session, page))
+                for cursor, number, session in tx.index.find(tenant, wanted, before, limit)
+                for page in tx.pages(session.key, number - 1, number, 1)
+            ]
         )
 
     def snapshot(self, session: SessionRecord, request: ExportRequest) -> Snapshot:

@@ -1,18 +1,20 @@
 """A session's results in document order, for listings and exports."""
 
+import asyncio
 import sys
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from pagestream import ranges
 from pagestream.v1 import service_pb2 as pb
-from pagestream.v1.document_pb2 import Page
+from pagestream.v1.document_pb2 import Document, Page, Split
 from pagestream.v1.session_pb2 import Event
-from pagestream_server.document.export.source import Lock
 from pagestream_server.document.picture import Picture
 from pagestream_server.document.placement import Placement
+from pagestream_server.document.split.splitter import Splitter
 from pagestream_server.errors import (
     DocumentChangedError,
     InvalidRequestError,
@@ -20,7 +22,7 @@ from pagestream_server.errors import (
     ScanMissingError,
 )
 from pagestream_server.fair_queue import Requester
-from pagestream_server.ingest.outcomes import UnreadableError
+from pagestream_server.ingest.outcomes import Binding, InputFile, UnreadableError
 from pagestream_server.ingest.pool import Ingest
 from pagestream_server.sessions import state
 from pagestream_server.sessions.handle import Handle
@@ -33,7 +35,12 @@ from pagestream_server.store.records import InputRecord, SessionRecord
 from pagestream_server.streams.follow import BATCH, follow
 from pagestream_server.streams.notifier import Notifier
 
-_WITH_PICTURES = (pb.EXPORT_FORMAT_HTML, pb.EXPORT_FORMAT_PDF, pb.EXPORT_FORMAT_MARKDOWN_TAR)
+_WITH_PICTURES = (
+    pb.EXPORT_FORMAT_HTML,
+    pb.EXPORT_FORMAT_PDF,
+    pb.EXPORT_FORMAT_PDFA,
+    pb.EXPORT_FORMAT_MARKDOWN_TAR,
+)
 # Enough that inserted sheets do not make a long file be fetched again.
 _FILES_KEPT = 4
 
@@ -115,6 +122,9 @@ class Snapshot:
         self.state: str = session.state
         self._without_scan: list[range] = []
         self._cause = ""
+        self.split = Split(**session.split)
+        # Filled in by `find_starts`.
+        self.starts: set[int] = set()
 
     def _changed(self) -> DocumentChangedError:
         return DocumentChangedError(
@@ -181,7 +191,35 @@ class Snapshot:
             lambda tx: tx.input(self._handle.key, page.input.sequence)
         )
 
-    async def picture(self, page: Page, max_edge: int, straight: bool = True) -> Picture | None:
+    async def documents(self) -> AsyncGenerator[Document, None]:
+        """Yield the documents that `split` divides the pages into, each once it has ended."""
+        splitter = Splitter(self.split)
+        async with aclosing(self.pages()) as pages:
+            async for page in pages:
+                for document in await asyncio.to_thread(splitter.add, page):
+                    yield document
+        for document in splitter.close():
+            yield document
+
+    async def find_starts(self) -> None:
+        """Find the `starts` of a session that is split. With `follow`, it waits for the end."""
+        if self.split.ByteSize() and not (self._before or self._as_events):
+            self.starts |= {document.first_page async for document in self.documents()}
+
+    def scratch(self) -> Path:
+        """Return a folder that `close` deletes."""
+        return self._files.make_folder()
+
+    async def _lacks_scan(self, number: int, sequence: int, error: UnreadableError) -> None:
+        if error.reason == "MISSING" and self._drops_inputs:
+            raise state.inputs_dropped(self.session) from None
+        rescans = await self._database.read(lambda tx: tx.rescans(self._handle.key, number))
+        if rescans and rescans[-1].sequence > sequence:
+            raise self._changed() from None
+        self._without_scan = ranges.merged([*self._without_scan, ranges.span(number, number)])
+        self._cause = error.cause
+
+    async def picture(self, page: Page, max_edge: int) -> Picture | None:
         """Draw a page's scan. None if it has none, which `check_scans` reports if it should."""
         source, files = await self._source(page), self._files
         if source is None or not page.width:
@@ -190,24 +228,53 @@ class Snapshot:
         kept = list(files.held)[-_FILES_KEPT:]
         files.drop(lambda other: other.sequence not in kept)
         try:
-            file = files.open(source)
-            placement = Placement.of(page) if straight else Placement(page.rotation)
-            return await self._ingest.picture(
-                self._who, file, page.input.index, placement, max_edge
+            place = files.open(source), page.input.index, Placement.of(page)
+            return await self._ingest.picture(self._who, *place, max_edge)
+        except UnreadableError as error:
+            await self._lacks_scan(page.number, source.sequence, error)
+            return None
+
+    def _password(self, page: Page, source: InputRecord, before: str) -> str:
+        """The password that the copy is to have, which must keep each page as safe as its own."""
+        if (password := self._files.password(source)) is None:
+            raise NoSecretError(
+                f"the password of {source.name} is under a key that is not in --secret-file, so "
+                "its copy cannot be locked; have that key put back, or choose another format"
+            )
+        if password and before and password != before:
+            raise InvalidRequestError(
+                f"page {page.number} is from a PDF with another password than the pages before, "
+                f"and a copy can have only one; export from position {page.position} by itself"
+            )
+        return password or before
+
+    async def bound(self, for_archive: bool) -> Path:
+        """Bind the pages into a searchable PDF, under the password of any that had one."""
+        files: dict[int, InputFile] = {}
+        job, password = Binding(self.scratch() / "book.pdf", for_archive, files=files), ""
+        sequences = {}
+        async for page in self.pages(words=True):
+            job.add(page)
+            sequences[page.number] = page.input.sequence
+            if (source := await self._source(page)) and source.skip_detail is None:
+                # PDF/A forbids encryption.
+                password = "" if for_archive else self._password(page, source, password)
+                await self._files.fetch(source)
+                try:
+                    files[source.sequence] = self._files.open(source)
+                except UnreadableError as error:
+                    await self._lacks_scan(page.number, source.sequence, error)
+        try:
+            lacking = await self._ingest.bind(
+                self._who, replace(job, password=password), len(sequences)
             )
         except UnreadableError as error:
-            if error.reason == "MISSING" and self._drops_inputs:
-                raise state.inputs_dropped(self.session) from None
-            rescans = await self._database.read(
-                lambda tx: tx.rescans(self._handle.key, page.number)
-            )
-            if rescans and rescans[-1].sequence > source.sequence:
-                raise self._changed() from None
-            self._without_scan = ranges.joined(
-                [*self._without_scan, ranges.span(page.number, page.number)]
-            )
-            self._cause = error.cause
-            return None
+            raise InvalidRequestError(
+                f"the PDF cannot be written, since {error.cause}; export other pages or formats"
+            ) from None
+        for number, cause in lacking.items():
+            await self._lacks_scan(number, sequences[number], UnreadableError("", cause))
+        return job.target
 
     def check_scans(self) -> None:
         """Raise if a `picture` could not be given of a page that has one."""
@@ -217,37 +284,6 @@ class Snapshot:
                 f"the export lacks the scan of page {first}"
                 f"{f' and of {count - 1} more' if count > 1 else ''}: {self._cause}; "
                 "`replace` takes a rescan"
-            )
-
-    def _unseal(self, source: InputRecord | None) -> Lock | None:
-        if source is None or source.password is None:
-            return None
-        if (password := self._files.password(source)) is None:
-            raise NoSecretError(
-                f"the password of {source.name} is under a key that is not in --secret-file, so "
-                "its copy cannot be locked; have that key put back, or choose another format"
-            )
-        return Lock(password, salt=source.password)
-
-    async def lock(self) -> Lock | None:
-        """Return the password of the first locked PDF among the exported pages, if there is one."""
-        exported = ranges.part(self._view.order, self._before, self._limit)
-        locked = await self._database.read(lambda tx: tx.locked_inputs(self._handle.key))
-        for source in locked:
-            if ranges.common(exported, [source.pages]):
-                return self._unseal(source)
-        return None
-
-    async def check_lock(self, page: Page, lock: Lock | None) -> None:
-        """Raise unless `lock` protects this page as its own file's password did."""
-        if (own := self._unseal(await self._source(page))) is None:
-            return
-        if lock is None:
-            raise self._changed()
-        if own.password != lock.password:
-            raise InvalidRequestError(
-                f"page {page.number} is from a PDF with another password than the pages before, "
-                f"and a copy can have only one; export from position {page.position} by itself"
             )
 
     async def guard(self) -> None:

@@ -141,7 +141,7 @@ def test_every_flag_has_a_variable_and_is_documented():
     for command in (*commands.commands.values(), server_command):
         for flag in command.params:
             name = flag.opts[0]
-            if name.startswith("--") and name not in ("--version", "--child"):
+            if name.startswith("--") and name not in ("--version", "--child", "--library"):
                 assert f"`{name}" in documented
                 prefix = command.context_settings.get("auto_envvar_prefix")
                 variable = flag.envvar or f"{prefix}_{flag.name.upper()}"

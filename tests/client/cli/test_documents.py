@@ -8,14 +8,14 @@ import pymupdf
 import pytest
 from PIL import Image
 
-from pagestream.cli import own_server, page_lists
+from pagestream.cli import page_lists
 from pagestream.cli.each import output_stems
 from tests.client.commands import Commands, identities_in, markdown, one_line, resume_command
 from tests.ops.credentials import ALICE, BOB, issue, write_tokens
 from tests.server.document.export.test_served import Scripted
 from tests.support import pages
 from tests.support.local_server import running
-from tests.support.processes import FAKE, ROOT, ServerProcess
+from tests.support.processes import FAKE, ServerProcess
 
 PROSE = "The tide rose at dawn."
 
@@ -196,14 +196,3 @@ def test_a_token_and_mutual_tls(home):
             (f"{known} --tls-ca 1.png", "not a PEM file"),
         ]:
             assert cause in one_line(run(f"export s {flags}", expect=1))
-
-
-@pytest.mark.slow
-def test_a_named_session_on_its_own_server_can_be_corrected_later(home, monkeypatch):
-    monkeypatch.setattr(own_server, "MODULE", FAKE[0])
-    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=":")
-    run = Commands()
-    run("read 1.png 2.png --session mine")
-    assert "the order is now 2" in run("exclude mine 1").stderr
-    run("delete mine")
-    assert not list((home / "state/pagestream").iterdir())

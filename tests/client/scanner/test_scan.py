@@ -8,11 +8,14 @@ import subprocess
 import sys
 import threading
 
+import pymupdf
 import pytest
 
+from pagestream.cli import library
 from pagestream.scanner.spool import spool_folder
 from pagestream.scanner.stack import Stack
 from tests.client.commands import (
+    Commands,
     identities_in,
     markdown,
     one_line,
@@ -21,6 +24,7 @@ from tests.client.commands import (
     wait_for,
 )
 from tests.client.scanner import tray as tray_module
+from tests.support import paper
 from tests.support.absent import absent
 from tests.support.proxy import Proxy
 
@@ -267,3 +271,44 @@ def test_fronts_whose_backs_cannot_be_matched_go_alone():
     assert not stack.ready
     assert stack.end() == 3
     assert [side.image for side in stack.ready] == [1, 2, 3]
+
+
+SUBJECTS = "Apples Bricks Candles Doors Engines Fences Gates Hinges Ladders Mirrors Nails Ovens"
+
+
+@pytest.mark.slow
+def test_a_duplex_stack_gives_twelve_named_pdfs_through_a_jam_and_a_kill(tray, home, monkeypatch):
+    """With Tesseract, in the library. Blank backs, three kinds of separator, a page upside down."""
+    monkeypatch.setenv("PAGESTREAM_IDLE_SECONDS", "3")
+    run, expected, sides = Commands(), {}, []
+    run("separator -o ours.pdf --server library")
+    ours = paper.image_of(pymupdf.open(home / "ours.pdf")[0])
+    patch = paper.with_barcode(paper.sheet("PATCH T"), "PATCHT", "Code39", (200, 500))
+    for day, subject in enumerate(SUBJECTS.split(), 1):
+        front = paper.sheet(subject, f"{day} March 2024\n\n{paper.BODY}")
+        if day == 7:
+            paper.with_barcode(front, "ASN0007")
+        elif day > 1:
+            sides += [(ours, patch)[day % 2], paper.sheet()]
+        back = paper.sheet(body=paper.BODY * 2) if day % 4 == 0 else paper.sheet()
+        sides += [front.rotate(180 * (day == 5)), back]
+        expected[f"2024-03-{day:02} {subject}.pdf"] = 2
+    tray.images.mkdir()
+    for number, side in enumerate(sides):
+        side.save(tray.images / f"side{number}.pnm")
+    names = [f"side{number}" for number in range(len(sides))]
+    tray.load(*names[:9], "jam", *names[8:26], "hold", *names[26:])
+    line = f"scan --session box {FEEDER} --duplex --resolution 150 --split barcode -o out/"
+    assert "put sheet 5 and the rest back" in run(line, expect=1).stderr
+    with run.process(line) as process:
+        read_until(process.stdout, "Fences")
+        process.kill()
+        os.kill(int((library.folder() / "server").read_text().split()[0]), signal.SIGKILL)
+    # As an archive takes files out of the folder that it watches.
+    (home / "archive").mkdir()
+    shutil.move(home / "out/2024-03-01 Apples.pdf", home / "archive")
+    tray.release()
+    run(line)
+    files = [*(home / "out").iterdir(), *(home / "archive").iterdir()]
+    assert sorted((f.name, len(pymupdf.open(f))) for f in files) == sorted(expected.items())
+    assert all(f.stem[11:] in pymupdf.open(f)[0].get_text() for f in files)

@@ -1,7 +1,8 @@
 """Paper for SANE's `test` backend, whose own sheets are all alike and which jams on all or none.
 
 This stands on the PATH as `scanimage`, and runs the real one for each thing in the tray: a number
-is a sheet that the fake engine knows by it, and a word is something that happens.
+is a sheet that the fake engine knows by it, and a word is something that happens. The name of
+a file in `images` is a side with real print on it, which that backend cannot draw.
 """
 
 import contextlib
@@ -24,6 +25,7 @@ scanimage: aborting"""
 class Tray:
     def __init__(self, folder):
         self._folder = Path(folder)
+        self.images = self._folder.with_name("images")
 
     def _items(self):
         return sorted(self._folder.iterdir())
@@ -70,6 +72,12 @@ def main(tray, real, arguments):
         if left[0] == "abort":
             print(ABORTED, file=sys.stderr)
             return 0
+        if (image := tray.images / f"{left[0]}.pnm").exists():
+            [pattern] = [each[8:] for each in arguments if each.startswith("--batch=")]
+            os.link(image, pattern % number)
+            print(pattern % number, flush=True)
+            number += 1
+            continue
         sheet = ["--resolution=25", "--test-picture=Grid", "-y", "50", "--batch-count=1"]
         command = [*real, *arguments, *sheet, f"--batch-start={number}"]
         if left[0] in STATUSES:

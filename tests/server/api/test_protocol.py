@@ -96,7 +96,9 @@ async def test_every_call_that_names_a_session_refuses_an_unknown_one(app):
             call = collect(app.stub.Feed([attach("../nobody")]))
         elif method.name != "OpenSession" and "session_id" in method.input_type.fields_by_name:
             request = getattr(pb, method.input_type.name)(session_id="../nobody")
-            call = getattr(app.stub, method.name)(request)
+            if method.name == "MovePages":
+                request.pages.first = request.pages.last = 1
+            call = getattr(app.stub, method.name)([request] if method.client_streaming else request)
             call = collect(call) if method.server_streaming else call
         else:
             continue

@@ -14,8 +14,8 @@ async def test_every_write_checks_the_lease(app, lost_by):
     session = await app.client.open("s")
     await session.push(pages.tiff([1, 2]))
     key = await server.database.read(lambda tx: tx.session_by_id("default", "s").key)
-    lease = await server.leases.take(key, app.engine.info)
-    await lease.deliver(Page(number=1), read_by_model=True)
+    lease = await server.leases.take(key, server.backends.roster)
+    await lease.deliver(Page(number=1), True, False, "")
 
     def lapse(tx):
         tx.session(key).lease_expires_at = time.time()
@@ -28,9 +28,9 @@ async def test_every_write_checks_the_lease(app, lost_by):
             lambda tx: tx.renew_leases(server.leases.owner, [key], now, 2e9)
         )
     elif lost_by == "takeover":
-        assert await server.leases.take(key, app.engine.info)
+        assert await server.leases.take(key, server.backends.roster)
     else:
         await session.cancel()
     with pytest.raises(LeaseLostError):
-        await lease.deliver(Page(number=2), read_by_model=True)
+        await lease.deliver(Page(number=2), True, False, "")
     assert (await session.status()).pages_done == 1

@@ -25,7 +25,10 @@ def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
     url = f"sqlite:///{tmp_path}/db"
     Database(url, 15).close()
     with sa.create_engine(url).connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Record.metadata) == []
+        # The full-text index has tables of SQLite's own.
+        ours = {"include_name": lambda name, *_: not (name or "").startswith("texts_index")}
+        context = MigrationContext.configure(connection, opts=ours)
+        assert compare_metadata(context, Record.metadata) == []
 
 
 async def test_a_database_that_a_newer_release_migrated_is_refused_and_left_as_it_is(tmp_path):

@@ -46,18 +46,18 @@ async def _await(session: AsyncSession, before: SessionInfo, pages: Runs, no_wai
 @click.command()
 @flags.session_id
 @flags.pages("The pages with these numbers, instead of the flagged ones.")
-@click.option("--engine", metavar="NAME", help="Read them with this engine, not the session's.")
+@flags.flag("--engine", metavar="NAME", help="Read them with this engine, not the session's.")
+@flags.flag("--rotate", "rotation", type=flags.degrees, help="Turn them, from how they were sent.")
+@flags.flag("--discard-corrections", is_flag=True, help="Even those that someone has corrected.")
 @flags.no_wait
 @flags.server
 @command
-async def retry(
-    run: Run, session_id: str, pages: Runs | None, engine: str | None, no_wait: bool
-) -> int:
+async def retry(run: Run, session_id: str, pages: Runs | None, no_wait: bool, **how: Any) -> int:
     """Read the flagged pages again, with other settings. Each keeps the better of its texts."""
-    async with run.connect(session_id) as client:
+    async with run.connect(session_id, reads=True) as client:
         session = client.session(session_id)
         before = await session.status()
-        asked = await session.retry(pages and _closed(pages, before), engine=engine)
+        asked = await session.retry(pages and _closed(pages, before), **how)
         again = ranges.from_numbers(sorted(asked))
         if again:
             say(f"reading {_placed(again, before)} again")
@@ -92,11 +92,13 @@ async def replace(
     A page's number is its position until a page is inserted or excluded; see `status`.
     """
     (source,) = gather(run, [file])
-    async with run.connect(session_id) as client:
+    async with run.connect(session_id, reads=True) as client:
         session = client.session(session_id)
         before = await session.status()
         options: InputOptions = {**flags.take_per_file(given), "name": name_of(source)}
         options["key"] = uuid.uuid4().hex
+        if (old := await session.page(ranges.position(before.order, number))) and old.corrected:
+            say(f"page {number} has corrections, which go with its old scan")
         await retry_if_fenced(partial(session.replace, number, source, **options))
         pages = [range(number, number + 1)]
         say(f"{_placed(pages, before)} is replaced by {name_of(source)}")
@@ -129,7 +131,7 @@ async def insert(
 ) -> int:
     """Insert FILES that were missed. They get new numbers, and no other page's number changes."""
     sources, per_file = gather(run, files), flags.take_per_file(given)
-    async with run.connect(session_id) as client:
+    async with run.connect(session_id, reads=True) as client:
         session = client.session(session_id)
         before = await session.status()
         chosen = key or uuid.uuid4().hex[:8]
@@ -165,3 +167,25 @@ async def exclude(run: Run, session_id: str, pages: Runs, undo: bool) -> None:
         after = await session.exclude(pages, undo=undo)
     done = f"brought back {_placed(pages, after)}" if undo else f"excluded {_placed(pages, before)}"
     say(f"{done}; the order is now {page_lists.show(after.order) or 'empty'}")
+
+
+@click.command()
+@flags.session_id
+@click.argument("number", type=click.IntRange(1, 1 << 30))
+@flags.flag(
+    "--old", default="", help="Text that stands once on the page. Without it, --new is added."
+)
+@flags.flag("--new", help="What to put in its place.")
+@flags.flag("--accept", is_flag=True, help="You have checked the page, so it is no longer flagged.")
+@flags.server
+@command
+async def correct(
+    run: Run, session_id: str, number: int, old: str, new: str | None, accept: bool
+) -> None:
+    """Change the text of the page with this NUMBER, in every export and in the search."""
+    if new is None and (old or not accept):
+        raise click.UsageError("give the text to put there as --new, or --new '' to delete it")
+    async with run.connect(session_id) as client:
+        page = await client.session(session_id).correct(number, old, new or "", accept=accept)
+    still = f", and is still {page.status}; --accept clears that" if page.flagged else ""
+    say(f"page {number} has revision {page.revision}{still}")

@@ -10,6 +10,7 @@ from pagestream.cli import flags
 from pagestream.cli.output.screen import printable, say
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.doctor.checks import Doctor
+from pagestream.transport.connection import DEFAULT_ADDRESS
 
 
 def distance(value: str) -> float:
@@ -32,7 +33,8 @@ async def doctor(
 ) -> int:
     """Check a running server's accuracy, speed and context, on pages whose text is known."""
     as_json, checks = format in ("json", "jsonl"), []
-    async with run.connect() as client:
+    run.server = run.server or DEFAULT_ADDRESS
+    async with run.connect(reads=True) as client:
         server = await client.info()
         say(f"checking {server.model} (engine {server.engine}, on {server.device})")
         async for check in Doctor(client, server, mode, max_distance, tolerance).checks():

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import uuid
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import click
 
 from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession
-from pagestream.cli import flags, own_server
+from pagestream.cli import flags
 from pagestream.cli.inputs import Batch
 from pagestream.cli.jobs import together
 from pagestream.cli.output import provenance
@@ -20,6 +19,7 @@ from pagestream.cli.output.files import check_replaceable, make_writable, open_o
 from pagestream.cli.output.screen import say
 from pagestream.cli.output.tables import table
 from pagestream.cli.running import FAILED, FLAGGED, Run, advice, command
+from pagestream.cli.sessions import session_of
 from pagestream.evaluation.benchmark_markdown import for_scorers
 from pagestream.evaluation.cases import Case, find_cases, read_text
 from pagestream.temporary import temporary_session
@@ -179,16 +179,13 @@ async def evaluate(
     if waiting := [case for case in cases if case.name not in readings]:
         batch = Batch([], flags.take_per_file(options), skip_unreadable)
         # One server for all the documents, so that the model is loaded once.
-        store = uuid.uuid4().hex
-        try:
-            async with run.connect(store, own=True, model=model) as client:
+        with session_of(run, None, may_resume=False):
+            async with run.connect(own=True, model=model) as client:
                 await client.info()
                 if markdown_dir:
                     run.resume_flags = [] if resume else ["--resume"]
                 reader = _Reader(batch, options, markdown_dir, readings, run.overwrite)
                 await reader.read(client, waiting, jobs)
-        finally:
-            own_server.forget(store)
     if readings:
         click.echo(_report(cases, readings, format))
     if len(readings) < len(cases):

@@ -1,19 +1,19 @@
 """Defines `pagestream export`, which writes the pages that a session has read."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from pagestream import ranges
 from pagestream.aio import AsyncSession
 from pagestream.cli import flags
+from pagestream.cli.destination import Destination
+from pagestream.cli.filing import Filing
 from pagestream.cli.output.exports import write_export
-from pagestream.cli.output.files import choose_format, open_output
 from pagestream.cli.output.screen import Screen, say
 from pagestream.cli.progress import describe_blank
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.errors import PagestreamError
-from pagestream.options import Format
 from pagestream.ranges import Runs
 from pagestream.results import SessionInfo
 from pagestream.waiting import unread
@@ -38,26 +38,31 @@ async def _flagged(session: AsyncSession, info: SessionInfo, positions: Runs | N
 
 @click.command()
 @flags.session_id
-@flags.output
+@flags.destination
 @flags.pages("Only the pages at these positions in the document.")
 @flags.server
 @command
-async def export(
-    run: Run, session_id: str, output: Path | None, format: Format | None, pages: Runs | None
-) -> int:
-    """Write the pages of a session that have been read."""
-    format = choose_format(format, output)
-    if pages and len(pages) > 1 and format in ("html", "pdf"):
-        raise click.UsageError(f"{format} takes one range of --pages; export each by itself")
-    with open_output(output, format, overwrite=run.overwrite) as out:
+async def export(run: Run, session_id: str, pages: Runs | None, **given: Any) -> int:
+    """Write the pages of a session that have been read, or with -o FOLDER/ its documents."""
+    to = Destination.take(given)
+    if pages and to.template:
+        raise click.UsageError("--pages makes one file; give it or -o FOLDER/, not both")
+    if pages and len(pages) > 1 and to.format not in ("md", "txt", "json", "jsonl"):
+        raise click.UsageError(f"{to.format} takes one range of --pages; export each by itself")
+    with to.open(run.overwrite, is_afresh=True) as out:
         async with run.connect(session_id) as client:
             document = client.session(session_id)
+            await to.prepare(document)
             info = await document.status()
             if info.drop_inputs and info.state != "open":
                 out.do_without_images(session_id)
             pages = pages and _existing(pages, info)
-            has_scans = await write_export(document, out, Screen(), False, pages)
-            flagged = await _flagged(document, info, pages)
+            if isinstance(out, Filing):
+                is_whole = await out.write(document, Screen(), follow=False)
+                flagged = 0 if is_whole else info.pages_flagged
+            else:
+                is_whole = await write_export(document, out, Screen(), False, pages)
+                flagged = await _flagged(document, info, pages)
     if missing := sum(unread(info, part) for part in pages) if pages else unread(info):
         say(
             f"the export lacks {missing} pages, because {info.pages_done} of {info.page_count} "
@@ -69,4 +74,4 @@ async def export(
         say(f"{flagged} pages are flagged; --format json has each one's status")
     if not pages and info.pages_blank:
         say(describe_blank(info.blank, info.pages_blank))
-    return FLAGGED if flagged or missing or info.pages_to_reread or not has_scans else 0
+    return FLAGGED if flagged or missing or info.pages_to_reread or not is_whole else 0

@@ -4,7 +4,8 @@ import shutil
 
 import click
 
-from pagestream.cli import flags, own_server
+from pagestream.cli import flags, library
+from pagestream.cli.filing import Filing
 from pagestream.cli.output import reports
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
@@ -29,7 +30,7 @@ async def status(run: Run, session_id: str, format: Format | None) -> None:
 @flags.server
 @command
 async def list_(run: Run, format: Format | None) -> None:
-    """List the server's sessions, newest first."""
+    """List the sessions, newest first."""
     async with run.connect() as client:
         if text := reports.sessions_report([info async for info in client.sessions()], format):
             click.echo(text)
@@ -56,14 +57,20 @@ async def delete(run: Run, session_id: str) -> None:
     """Delete a session, with its files and its results."""
     # Sheets that a scan has not sent yet.
     had_sheets = spool_folder(session_id).exists()
-    if run.store_of(session_id) == session_id and not own_server.is_in_use(session_id):
-        own_server.forget(session_id)
-    else:
-        async with run.connect(session_id) as client:
-            try:
-                await client.session(session_id).delete()
-            except SessionNotFoundError:
-                if not had_sheets:
-                    raise
+    async with run.connect(session_id) as client:
+        # Those of `read --each` were read together, and in a library they go together.
+        parts = []
+        if run.uses_library(session_id):
+            parts = [s.id async for s in client.sessions() if s.id.rpartition("/")[0] == session_id]
+        for part in parts:
+            await client.session(part).delete()
+        try:
+            await client.session(session_id).delete()
+        except SessionNotFoundError:
+            if not (had_sheets or parts):
+                raise
+    if run.uses_library(session_id):
+        library.forget(session_id)
+    Filing.forget(session_id)
     shutil.rmtree(spool_folder(session_id), ignore_errors=True)
     say(f"session {session_id} is deleted")

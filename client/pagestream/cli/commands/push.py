@@ -7,6 +7,7 @@ import click
 
 from pagestream import ranges
 from pagestream.cli import flags
+from pagestream.cli.destination import Destination
 from pagestream.cli.inputs import Batch, gather
 from pagestream.cli.jobs import Job
 from pagestream.cli.output.files import choose_format, open_output
@@ -50,7 +51,7 @@ async def push(
         gather(run, files, not skip_unreadable), flags.take_per_file(options), skip_unreadable
     )
     with open_output(output, format, batch.files, overwrite=run.overwrite) as out:
-        async with run.connect(session) as client:
+        async with run.connect(session, reads=True) as client:
             document = await client.open(session, **options)
             before = await status_for(document, None if no_wait else out)
             batch.first_sequence = sequence or before.next_sequence
@@ -66,7 +67,7 @@ async def push(
 @click.command()
 @flags.session_id
 @flags.flag("--expect-pages", type=click.IntRange(0, 1 << 30), help="Refuse if the count differs.")
-@flags.output
+@flags.destination
 @flags.no_wait
 @flags.server
 @command
@@ -74,17 +75,17 @@ async def finish(
     run: Run,
     session_id: str,
     expect_pages: int | None,
-    output: Path | None,
-    format: Format | None,
     no_wait: bool,
+    **given: Any,
 ) -> int:
     """Close a session and wait for its last pages. With -o or --format, export it too."""
-    if no_wait and output:
+    if no_wait and given["output"]:
         raise click.UsageError("--no-wait leaves nothing to write to -o; use `export` later")
-    with open_output(output, choose_format(format, output), overwrite=run.overwrite) as out:
-        wanted = out if output or format else None
-        async with run.connect(session_id) as client:
+    with (to := Destination.take(given)).open(run.overwrite) as out:
+        wanted = out if to.is_asked else None
+        async with run.connect(session_id, reads=True) as client:
             document = client.session(session_id)
+            await to.prepare(document)
             before = await status_for(document, wanted)
             info = await document.finish(expect_pages)
             if no_wait:

@@ -1,5 +1,6 @@
 """Defines `pagestream read`, which reads files as one document or as one each."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,19 +8,18 @@ from typing import Any
 import click
 
 from pagestream.cli import flags
+from pagestream.cli.destination import TABLES, Destination
 from pagestream.cli.each import DocumentPerFile, OutputFolder
-from pagestream.cli.inputs import Batch, gather
+from pagestream.cli.inputs import Batch, gather, name_of
 from pagestream.cli.jobs import Job
-from pagestream.cli.output.files import choose_format, open_output
 from pagestream.cli.running import Run, command
 from pagestream.cli.sessions import session_of, status_for
 from pagestream.errors import InputError
-from pagestream.options import Format
 
 
 @click.command()
 @flags.files
-@flags.output
+@flags.destination
 @flags.flag("--each", is_flag=True, help="Each file is a document, written to the folder -o.")
 @flags.jobs
 @flags.flag("--session", metavar="ID", help="Keep the session under this id, or resume it.")
@@ -32,8 +32,6 @@ from pagestream.options import Format
 async def read(
     run: Run,
     files: list[Path],
-    output: Path | None,
-    format: Format | None,
     each: bool,
     jobs: int,
     session: str | None,
@@ -43,27 +41,39 @@ async def read(
 ) -> int:
     """Read FILES as one document. A folder stands for its files, and - for standard input.
 
-    Without --server, this runs a server of its own.
+    Without --server, a --session is kept in your library, and any other leaves nothing behind.
     """
     run.check_model()
-    if each and (output is None or str(output) == "-"):
-        raise click.UsageError("--each writes one file for each document; give -o FOLDER")
-    format = choose_format(format, None if each else output, options["drop_inputs"])
+    to = Destination.take(options, is_folder=each)
+    if each and (to.path is None or to.template):
+        raise click.UsageError(
+            "--each writes one file for each document; give -o FOLDER, and no --split"
+        )
     sources = gather(run, files, check=not (skip_unreadable or each))
     batch = Batch(sources, flags.take_per_file(options), skip_unreadable)
+    is_workbook = to.path is not None and to.path.suffix.lower()[1:] in TABLES
+    has_pdfs = any(name_of(file).lower().endswith(".pdf") for file in sources)
+    if (
+        to.format in TABLES
+        and not to.rule
+        and ((each and is_workbook) or (has_pdfs and sources[1:] and not each))
+    ):
+        # No table goes on from one file to the next.
+        to, each = replace(to, rule="file"), False
     with session_of(run, session) as session_id:
         resume_flags = [] if session else ["--session", session_id]
-        if each and output:
+        if each and to.path:
             documents = DocumentPerFile(
-                batch, OutputFolder(output, format, options["drop_inputs"], run.overwrite)
+                batch, OutputFolder(to.path, to.format, options["drop_inputs"], run.overwrite)
             )
             async with run.connect(session_id, own=True, model=model) as client:
                 await client.info()
                 run.resume_flags = resume_flags
                 return await documents.read(client, session_id, jobs, options)
-        with open_output(output, format, sources, overwrite=run.overwrite) as out:
+        with to.open(run.overwrite, sources) as out:
             async with run.connect(session_id, own=True, model=model) as client:
                 document = await client.open(session_id, **options)
+                await to.prepare(document)
                 job = Job(document, await status_for(document, out))
                 run.resume_flags = resume_flags
                 try:

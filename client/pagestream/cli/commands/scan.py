@@ -6,19 +6,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
 from pagestream.cli import flags
+from pagestream.cli.destination import Destination
 from pagestream.cli.jobs import Job
-from pagestream.cli.output.files import choose_format, open_output
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
-from pagestream.cli.sessions import session_of, status_for
+from pagestream.cli.sessions import new_id, status_for
 from pagestream.errors import DocumentChangedError
-from pagestream.options import Format
 from pagestream.scanner import Pause, Scan, Scanner, ScannerError, Sides, unattended
 from pagestream.scanner.scan import Attendant
 from pagestream.scanner.spool import unfinished
@@ -73,7 +71,7 @@ def _attendant(scan: Scan, wait: float | None) -> Attendant:
 
 @click.command()
 @click.argument("scanimage_options", nargs=-1, metavar="[-- SCANIMAGE_OPTION...]")
-@flags.output
+@flags.destination
 @flags.flag("--session", metavar="ID", help="Keep the session under this id, or resume it.")
 @flags.flag("--scanner", metavar="NAME", help="From `scanimage -L`. By default, the first.")
 @flags.flag("--source", metavar="NAME", help="From `scanimage -A`. By default, the feeder.")
@@ -96,8 +94,6 @@ def _attendant(scan: Scan, wait: float | None) -> Attendant:
 async def scan(
     run: Run,
     scanimage_options: list[str],
-    output: Path | None,
-    format: Format | None,
     session: str | None,
     scanner: str | None,
     source: str | None,
@@ -115,63 +111,63 @@ async def scan(
 ) -> int:
     """Scan one document with a SANE scanner, and print it as the sheets go through.
 
-    Without --server, this runs a server of its own.
+    With --split, the stack is many documents. Without --server, it is kept in your library.
     """
     run.check_model()
     if duplex and manual_duplex:
         raise click.UsageError("give --duplex or --manual-duplex, not both")
     if no_more and not session:
         raise click.UsageError("--no-more finishes a scan that has stopped; give its --session")
-    format = choose_format(format, output, options["drop_inputs"])
+    to, session_id = Destination.take(options), session or new_id()
     sides: Sides = "duplex" if duplex else "manual-duplex" if manual_duplex else "simplex"
     for other in [] if session else unfinished():
         say(f"the scan of session {other} is unfinished; resume it with --session, or `delete` it")
-    with session_of(run, session) as session_id:
-        async with Scan(session_id, sides) as sheets:
-            if no_more and sheets.is_empty:
-                raise ScannerError(f"no scan of session {session_id} is kept here; check the id")
-            with open_output(output, format, overwrite=run.overwrite) as out:
-                device = None
-                if not (no_more or sheets.has_ended):
-                    device = await Scanner.find(
-                        scanner,
-                        source=source,
-                        duplex=duplex,
-                        resolution=resolution,
-                        paper=paper,
-                        options=scanimage_options,
-                        timeout=scan_timeout,
-                    )
-                    if not device.has_feeder and (wait or manual_duplex):
-                        raise click.UsageError("--wait and --manual-duplex need a feeder")
-                async with run.connect(session_id, own=True, model=model) as client:
-                    document = await client.open(session_id, **options)
-                    job = Job(document, await status_for(document, out))
-                    run.resume_flags = [] if session else ["--session", session_id]
-                    if device:
-                        tray = f" ({device.source})" if device.source else ""
-                        say(f"scanning from {device.name}{tray} into session {session_id}")
-                    feed = partial(
-                        sheets.feed,
-                        document,
-                        device,
-                        _attendant(sheets, wait),
-                        back_rotation=rotate_backs,
-                        skip_unreadable=skip_unreadable,
-                    )
-                    try:
-                        code = await job.run(out, feed)
-                    except DocumentChangedError:
-                        sheets.done()
-                        raise
-                    except ScannerError:
-                        if sheets.is_empty and not (await document.status()).page_count:
-                            run.resume_flags = None
-                            await document.delete()
-                        raise
-                    except BaseException:
-                        if not (sheets.is_empty or sheets.has_ended):
-                            say(f"the scan has stopped; before you go on, {sheets.request}")
-                        raise
-            sheets.done()
+    async with Scan(session_id, sides) as sheets:
+        if no_more and sheets.is_empty:
+            raise ScannerError(f"no scan of session {session_id} is kept here; check the id")
+        with to.open(run.overwrite) as out:
+            device = None
+            if not (no_more or sheets.has_ended):
+                device = await Scanner.find(
+                    scanner,
+                    source=source,
+                    duplex=duplex,
+                    resolution=resolution,
+                    paper=paper,
+                    options=scanimage_options,
+                    timeout=scan_timeout,
+                )
+                if not device.has_feeder and (wait or manual_duplex):
+                    raise click.UsageError("--wait and --manual-duplex need a feeder")
+            async with run.connect(session_id, own=True, model=model) as client:
+                document = await client.open(session_id, **options)
+                await to.prepare(document)
+                job = Job(document, await status_for(document, out))
+                run.resume_flags = [] if session else ["--session", session_id]
+                if device:
+                    tray = f" ({device.source})" if device.source else ""
+                    say(f"scanning from {device.name}{tray} into session {session_id}")
+                feed = partial(
+                    sheets.feed,
+                    document,
+                    device,
+                    _attendant(sheets, wait),
+                    back_rotation=rotate_backs,
+                    skip_unreadable=skip_unreadable,
+                )
+                try:
+                    code = await job.run(out, feed)
+                except DocumentChangedError:
+                    sheets.done()
+                    raise
+                except ScannerError:
+                    if sheets.is_empty and not (await document.status()).page_count:
+                        run.resume_flags = None
+                        await document.delete()
+                    raise
+                except BaseException:
+                    if not (sheets.is_empty or sheets.has_ended):
+                        say(f"the scan has stopped; before you go on, {sheets.request}")
+                    raise
+        sheets.done()
     return code

@@ -1,10 +1,9 @@
 """Defines `pagestream watch`, which reads the files that land in a folder."""
 
 import asyncio
-import hashlib
-import os
 import time
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,18 @@ import click
 
 from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession
-from pagestream.cli import flags, own_server
+from pagestream.cli import flags
+from pagestream.cli.destination import Destination
 from pagestream.cli.each import OutputFolder
+from pagestream.cli.filing import Filing
 from pagestream.cli.inputs import unread_subfolders
 from pagestream.cli.output import provenance
-from pagestream.cli.output.files import choose_format, free_path
+from pagestream.cli.output.files import free_path
 from pagestream.cli.output.screen import say
-from pagestream.cli.running import Run, command
+from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.folder import Document, Timing, Watcher
 from pagestream.folder.journal import Journal, Result
-from pagestream.options import Format, InputOptions
+from pagestream.options import InputOptions, suffix_of
 
 _DEFAULT = Timing()
 _OUTAGE_PAUSE = 1.0
@@ -39,8 +40,8 @@ class _Reader:
     journal: Journal
     options: dict[str, Any]
     per_file: InputOptions
-    # Whether the server is our own, where nobody would look for a session.
-    is_private: bool
+    to: Destination
+    filing: Filing | None
     passed_over: set[Path] = field(default_factory=set)
 
     def _give_up(self, document: Document, error: errors.PagestreamError) -> None:
@@ -58,10 +59,22 @@ class _Reader:
             await self.client.session(session_id).delete()
             return await self.client.open(session_id, **self.options)
 
+    @asynccontextmanager
+    async def _filing_meanwhile(self, session: AsyncSession) -> AsyncIterator[None]:
+        """What goes wrong here does so again in `_write`, which reports it."""
+        early = [self.filing.write(session, self.outputs.screen, True)] if self.filing else []
+        filing = asyncio.gather(*early, return_exceptions=True)
+        try:
+            yield
+        finally:
+            filing.cancel()
+            await asyncio.wait([filing])
+
     async def _feed(self, document: Document) -> AsyncSession | None:
         session = await self._open(document.session_id)
         try:
-            async with session:
+            await self.to.prepare(session)
+            async with session, self._filing_meanwhile(session):
                 await document.feed(session, **self.per_file)
         except _GIVEN_UP as error:
             self._give_up(document, error)
@@ -73,16 +86,19 @@ class _Reader:
         async for _ in session.events(after=(await session.status()).last_event_id, deltas=False):
             pass
         info = await session.status()
-        sources = [each.sha256 for each in info.inputs]
-        # The file there may have been edited, or be another document's by now.
-        path = free_path(path, lambda path: provenance.may_replace(path, sources))
-        await self.outputs.store(session, path, None)
-        if not self.is_private:
-            self.journal.note_result(Result(session.id, path, info.last_event_id))
+        if self.filing:
+            is_whole = await self.filing.write(session, self.outputs.screen, follow=False)
+            self.outputs.code = self.outputs.code or (0 if is_whole else FLAGGED)
+        else:
+            sources = [each.sha256 for each in info.inputs]
+            # The file there may have been edited, or be another document's by now.
+            path = free_path(path, lambda path: provenance.may_replace(path, sources))
+            await self.outputs.store(session, path, None)
+        self.journal.note_result(Result(session.id, path, info.last_event_id))
 
     async def _store(self, document: Document, session: AsyncSession) -> None:
         if is_multi_page := len(document.failures) < len(document.names):
-            path = document.output_path(self.outputs.folder, f".{self.outputs.format}")
+            path = document.output_path(self.outputs.folder, suffix_of(self.outputs.format))
             try:
                 await self._write(session, path)
             except _GIVEN_UP as error:
@@ -92,13 +108,13 @@ class _Reader:
             step = "it is tried again when it changes, or when `watch` next starts"
             self.outputs.fail(cause, errors.InputError(f"{cause}; {step}"))
         document.done()
-        if self.is_private or not is_multi_page:
+        if not is_multi_page:
             with suppress(errors.SessionNotFoundError):
                 await session.delete()
 
     async def _rewrite_corrected(self) -> None:
         unfinished = dict(self.journal.unfinished())
-        for result in [] if self.is_private else self.journal.results():
+        for result in self.journal.results():
             session = self.client.session(result.session)
             try:
                 is_stale = (await session.status()).last_event_id != result.event
@@ -149,6 +165,7 @@ class _Reader:
     "--output", "-o", type=flags.path, help="A folder for the results.  [default: DIR/read]"
 )
 @flags.format
+@flags.split
 @flags.flag("--each", is_flag=True, help="Each file is a document.")
 @flags.flag(
     "--quiet-time",
@@ -186,8 +203,6 @@ class _Reader:
 async def watch(
     run: Run,
     folder: Path,
-    output: Path | None,
-    format: Format | None,
     each: bool,
     quiet_time: float,
     settle: float,
@@ -201,37 +216,30 @@ async def watch(
 ) -> int:
     """Read the files that land in DIR, and write one result for each document.
 
-    Without --server, this runs a server of its own.
+    Without --server, the documents are kept in your library.
     """
     run.check_model()
-    format = choose_format(format, None, options["drop_inputs"])
-    output = output or folder / "read"
-    if format == "pdf" and output.resolve() == folder.resolve():
+    options["output"] = output = options["output"] or folder / "read"
+    to = Destination.take(options, is_folder=True)
+    if suffix_of(to.format) == ".pdf" and output.resolve() == folder.resolve():
         raise click.UsageError("its own PDFs would be read again; choose another -o than DIR")
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)
     with Watcher(folder, timing, state=state) as watcher:
-        outputs = OutputFolder(output, format, options["drop_inputs"])
-        store = "watch " + hashlib.sha256(os.fsencode(watcher.folder)).hexdigest()
-        try:
-            async with run.connect(store, own=True, model=model) as client:
-                # A wrong address or token should show now, and not when the first file comes.
-                await client.info()
-                if not once:
-                    say(f"watching {folder}; results go to {output}")
-                reader = _Reader(
-                    client, outputs, watcher.journal, options, per_file, not run.server
-                )
-                while True:
-                    try:
-                        await reader.read(watcher, jobs, once)
-                        run.is_incomplete = bool(reader.passed_over)
-                        return outputs.code
-                    except (errors.UnavailableError, errors.OverloadedError) as error:
-                        if once or reader.is_private:
-                            raise
-                        say(f"{error.cause}; still trying")
-                        await asyncio.sleep(_OUTAGE_PAUSE)
-        finally:
-            if not (run.server or watcher.has_unfinished):
-                own_server.forget(store)
+        outputs = OutputFolder(output, to.format, options["drop_inputs"])
+        async with run.connect(own=True, model=model) as client:
+            # A wrong address or token should show now, and not when the first file comes.
+            await client.info()
+            if not once:
+                say(f"watching {folder}; results go to {output}")
+            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, to.filing())
+            while True:
+                try:
+                    await reader.read(watcher, jobs, once)
+                    run.is_incomplete = bool(reader.passed_over)
+                    return outputs.code
+                except (errors.UnavailableError, errors.OverloadedError) as error:
+                    if once or run.uses_library(own=True):
+                        raise
+                    say(f"{error.cause}; still trying")
+                    await asyncio.sleep(_OUTAGE_PAUSE)

@@ -22,14 +22,15 @@ from pagestream.errors import PagestreamError
 from pagestream.options import FORMATS, Format
 from pagestream.sources import Source
 
-_SUFFIXES: dict[str, Format] = {f".{name}": name for name in FORMATS}
+_SUFFIXES: dict[str, Format] = {f".{name}": name for name in FORMATS if name != "pdfa"}
 _SUFFIXES |= {".markdown": "md", ".htm": "html"}
-_WITH_IMAGES = ("html", "pdf")
+_WITH_IMAGES = ("html", "pdf", "pdfa")
+_BINARY = ("pdf", "pdfa", "xlsx")
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
 
 
 def choose_format(
-    asked: Format | None, path: Path | None, drop_inputs: bool | None = None
+    asked: Format | None, path: Path | None, drop_inputs: bool | None = None, pdfa: bool = False
 ) -> Format:
     """Return the format that was asked for, or else that of the path's suffix, or else Markdown.
 
@@ -38,15 +39,30 @@ def choose_format(
     suffix = path.suffix.lower() if path else ""
     if not asked and suffix and suffix not in _SUFFIXES:
         raise click.UsageError(
-            f"cannot write {suffix} files; use one of .{', .'.join(FORMATS)}, or give --format"
+            f"cannot write {suffix} files; use one of {', '.join(list(_SUFFIXES)[:-2])}, "
+            "or give --format"
         )
-    format = asked or _SUFFIXES.get(suffix, "md")
+    format = asked or _SUFFIXES.get(suffix, "pdf" if pdfa else "md")
+    if pdfa and format not in ("pdf", "pdfa"):
+        raise click.UsageError(
+            f"--pdfa is a kind of PDF, and the format is {format}; leave one out"
+        )
+    format = "pdfa" if pdfa else format
     if drop_inputs and format in _WITH_IMAGES:
         raise click.UsageError(
             f"{format} needs the page images, which --drop-inputs deletes; "
             "leave that out, or choose another format"
         )
     return format
+
+
+def check_needs_no_images(format: Format, session_id: str) -> None:
+    """Raise PagestreamError if the format needs the page images, which this session drops."""
+    if format in _WITH_IMAGES:
+        raise PagestreamError(
+            f"{format} needs the page images, and session {session_id} was opened with "
+            "--drop-inputs; choose another format"
+        )
 
 
 @dataclass
@@ -70,19 +86,18 @@ class Output:
 
     def do_without_images(self, session_id: str) -> None:
         """Leave out the figures, or raise PagestreamError if the format needs the page images."""
-        if self.format in _WITH_IMAGES:
-            raise PagestreamError(
-                f"{self.format} needs the page images, and session {session_id} was opened with "
-                "--drop-inputs; choose another format"
-            )
+        check_needs_no_images(self.format, session_id)
         if self.figures:
             say(_NO_FIGURES)
             self.figures = None
 
 
 def _stream(file: BinaryIO, format: Format) -> Output:
-    if format == "pdf" and file.isatty():
-        raise click.UsageError("a PDF would garble the terminal; give -o FILE, or redirect stdout")
+    if format in _BINARY and file.isatty():
+        what = "a workbook" if format == "xlsx" else "a PDF"
+        raise click.UsageError(
+            f"{what} would garble the terminal; give -o FILE, or redirect stdout"
+        )
     return Output(file, format)
 
 

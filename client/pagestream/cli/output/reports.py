@@ -65,6 +65,7 @@ def session_report(info: SessionInfo, format: str | None) -> str:
     return table(
         [
             ("session", info.id),
+            *([("title", info.title)] if info.title else []),
             ("state", info.state),
             ("pages", f"{read}, {info.pages_flagged} flagged, {info.pages_blank} blank"),
             *_contents(info),
@@ -89,7 +90,7 @@ def sessions_report(sessions: Sequence[SessionInfo], format: str | None) -> str:
             f"{s.pages_done}/{s.page_count}",
             _flagged(s),
             _time(s.updated),
-            _files(s, 2),
+            s.title or _files(s, 2),
         )
         for s in sessions
     ]

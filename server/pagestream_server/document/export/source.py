@@ -1,20 +1,14 @@
 """Defines the interface through which an export reads a document."""
 
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+import asyncio
+from collections.abc import AsyncIterator, Container
+from pathlib import Path
 from typing import Protocol
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_server.document.picture import Picture
 
-
-@dataclass(frozen=True)
-class Lock:
-    """Holds the password of a PDF that was sent, which its copy must have too."""
-
-    password: str = field(repr=False)
-    # Secret, and the same for each export, so that one that is resumed has the same bytes.
-    salt: str = field(repr=False)
+_PART_BYTES = 1 << 20
 
 
 class Document(Protocol):
@@ -29,17 +23,25 @@ class Document(Protocol):
     # Known once `pages` has been read through.
     state: str
 
+    @property
+    def starts(self) -> Container[int]:
+        """The positions at which the session's split begins another document."""
+
     def pages(self, words: bool = False) -> AsyncIterator[Page]:
         """Yield the pages in document order, the same each time. With `words`, they have lines."""
 
-    async def picture(self, page: Page, max_edge: int, straight: bool = True) -> Picture | None:
-        """Draw the page as it was read, upright. None if it has no image that can be drawn.
+    async def picture(self, page: Page, max_edge: int) -> Picture | None:
+        """Draw the page as it was read, upright. None if it has no image that can be drawn."""
 
-        Unless it is to be `straight`, it keeps its skew, and so its own pixels.
-        """
+    def scratch(self) -> Path:
+        """Return a private folder that is deleted after the export."""
 
-    async def lock(self) -> Lock | None:
-        """Return the lock of the first password-protected file among the pages so far, if any."""
+    async def bound(self, for_archive: bool) -> Path:
+        """Bind the pages, as they were sent, into a searchable PDF. Returns its path."""
 
-    async def check_lock(self, page: Page, lock: Lock | None) -> None:
-        """Raise if the page is from a locked file, and `lock` would not keep it as safe."""
+
+async def file_parts(path: Path) -> AsyncIterator[bytes]:
+    """Yield a file's bytes, for a format that can only be written whole."""
+    with path.open("rb") as file:
+        while part := await asyncio.to_thread(file.read, _PART_BYTES):
+            yield part

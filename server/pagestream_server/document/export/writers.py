@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import tarfile
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -11,9 +12,8 @@ import orjson
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1 import service_pb2
-from pagestream_server.document.export import figures, html, markdown
-from pagestream_server.document.export.pdf import writer
-from pagestream_server.document.export.source import Document
+from pagestream_server.document.export import figures, html, markdown, spreadsheets
+from pagestream_server.document.export.source import Document, file_parts
 from pagestream_server.document.stitch.stitcher import Stitcher
 
 
@@ -66,6 +66,8 @@ def _page_json(page: pb.Page) -> bytes:
             "context": _word(pb.PageContext.Name(page.context)),
             "source": _word(pb.PageSource.Name(page.source)),
             "check": _word(pb.PageCheck.Name(page.check)) if page.check else "none",
+            "barcodes": list(page.barcodes),
+            "corrected": bool(page.corrections),
             "input": {
                 "sequence": page.input.sequence,
                 "name": page.input.name,
@@ -82,7 +84,10 @@ class _Stitched:
     """The Markdown that each further page settles."""
 
     def __init__(self, document: Document) -> None:
-        self._stitcher, self._writer = Stitcher(document.omit_margins), markdown.Writer()
+        self._stitcher, self._writer = (
+            Stitcher(document.omit_margins, document.starts),
+            markdown.Writer(),
+        )
 
     async def add(self, page: pb.Page, links: Mapping[int, str] | None = None) -> bytes:
         text = await asyncio.to_thread(lambda: self._writer.write(self._stitcher.add(page, links)))
@@ -150,6 +155,11 @@ async def _json(document: Document) -> AsyncIterator[bytes]:
     yield b'","state":' + orjson.dumps(document.state) + b"}\n"
 
 
+async def _pdf(document: Document, for_archive: bool = False) -> AsyncIterator[bytes]:
+    async for part in file_parts(await document.bound(for_archive)):
+        yield part
+
+
 WRITERS: dict[int, Callable[[Document], AsyncIterator[bytes]]] = {
     service_pb2.EXPORT_FORMAT_UNSPECIFIED: _markdown,
     service_pb2.EXPORT_FORMAT_MARKDOWN: _markdown,
@@ -157,6 +167,9 @@ WRITERS: dict[int, Callable[[Document], AsyncIterator[bytes]]] = {
     service_pb2.EXPORT_FORMAT_JSON: _json,
     service_pb2.EXPORT_FORMAT_JSONL: _jsonl,
     service_pb2.EXPORT_FORMAT_HTML: html.write,
-    service_pb2.EXPORT_FORMAT_PDF: writer.write,
+    service_pb2.EXPORT_FORMAT_PDF: _pdf,
+    service_pb2.EXPORT_FORMAT_PDFA: partial(_pdf, for_archive=True),
+    service_pb2.EXPORT_FORMAT_XLSX: spreadsheets.write_xlsx,
+    service_pb2.EXPORT_FORMAT_CSV: spreadsheets.write_csv,
     service_pb2.EXPORT_FORMAT_MARKDOWN_TAR: _markdown_tar,
 }

@@ -11,13 +11,13 @@ from pagestream.v1.document_pb2 import Block
 from pagestream_server.document.blocks import STROKE, Cell, Parsed, Parser, with_rows, with_text
 from pagestream_server.document.parse import html_table
 from pagestream_server.document.parse.unlimited_ocr import dollars
-from pagestream_server.document.traced import Traced
+from pagestream_server.document.traced import ADDED, Traced
 
-# A model's indents mean nothing, and a page's `[1]: ...` is text.
+# A model's indents mean nothing, and a page's `[1]: ...` or `[1](a)` is text.
 _MARKDOWN = (
     MarkdownIt("commonmark", {"html": True})
     .enable(["table", "strikethrough"])
-    .disable(["code", "reference"])
+    .disable(["code", "reference", "link", "autolink"])
     .use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
 )
 _THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
@@ -33,14 +33,22 @@ _NEAR = 2000
 class _Reader:
     def __init__(self, source: Traced) -> None:
         self._source, self._at = source, 0
+        self._lines = [0, *(end.end() for end in re.finditer("\n", source.text))]
 
     def _traced(self, text: str) -> Traced:
         """The library does not say where text stood, but it gives it in order."""
-        at = self._source.text.find(text, self._at, self._at + len(text) + _NEAR)
-        if at < 0:
-            return Traced.added(text)
-        self._at = at + len(text)
-        return self._source[at : self._at]
+        places = []
+        for letter in text:
+            at = self._source.text.find(letter, self._at, self._at + _NEAR)
+            # An entity stands for a letter that is not there, and a space for any white space.
+            is_there = at >= 0 and (at == self._at or letter.isalnum())
+            places.append(self._source.places[at] if is_there else ADDED)
+            self._at = at + 1 if is_there else self._at
+        return Traced(text, places)
+
+    def _skip_to(self, node: SyntaxTreeNode) -> None:
+        if node.map:
+            self._at = self._lines[node.map[0]]
 
     def _inline(self, node: SyntaxTreeNode) -> Traced:
         if node.type.endswith("break") or re.fullmatch(
@@ -62,6 +70,8 @@ class _Reader:
                 yield from with_rows(Block(label="table"), part)
 
     def blocks(self, node: SyntaxTreeNode) -> Iterator[Parsed]:
+        if node.type != "root":
+            self._skip_to(node)
         if node.type == "heading":
             yield from with_text(Block(label="title", level=int(node.tag[1])), self._inline(node))
         elif node.type == "paragraph":
@@ -84,6 +94,8 @@ class _Reader:
         ):
             yield from self._html(self._traced(node.content.rstrip()))
         elif node.type == "fence":
+            if not re.fullmatch("[a-z+#]*", node.info):
+                yield from with_text(Block(label="text"), self._traced(node.info))
             yield from with_text(Block(label="code"), self._traced(node.content.rstrip()))
         else:
             for child in node.children:
@@ -109,7 +121,7 @@ class MarkdownParser(Parser):
         return html_table.begins_tag(text)
 
     def _end(self) -> None:
-        source = Traced.join(self._parts)
+        source = Traced.join(self._parts).clean()
         if thought := _THOUGHT.match(source.text):
             source = source[thought.end() :]
         if (fenced := _FENCED.match(source.text)) and not fenced[1].count("```") % 2:

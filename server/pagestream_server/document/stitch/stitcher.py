@@ -6,7 +6,7 @@ after a line that may yet turn out to be furniture.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -47,6 +47,8 @@ class Start:
     link: str = ""
     # If it stands in a margin.
     line: Line | None = None
+    # If it takes a table up again: how many of its rows are the header, once more.
+    repeated: int = 0
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def _copy(block: pb.Block, text: str | None = None) -> pb.Block:
     return pb.Block(
         label=block.label,
         level=block.level,
+        page=block.page,
         rows=block.rows,
         text=block.text if text is None else text,
     )
@@ -98,9 +101,12 @@ def _is_above(caption: pb.Block, table: pb.Block) -> bool:
 class Stitcher:
     """Joins a document's pages, given in order, into pieces that depend on those pages alone."""
 
-    def __init__(self, omit_margins: bool = False) -> None:
-        """`omit_margins` is for benchmarks: only the text, without any header or footer."""
-        self._omit_margins = omit_margins
+    def __init__(self, omit_margins: bool = False, starts: Container[int] = ()) -> None:
+        """`omit_margins` is for benchmarks: only the text, without any header or footer.
+
+        Nothing is joined to the pages at the positions in `starts`, which begin other documents.
+        """
+        self._omit_margins, self._starts = omit_margins, starts
         self._flow, self._furniture = Flow(), Furniture()
         self._out: list[Piece] = []
         self._position = 0
@@ -126,7 +132,9 @@ class Stitcher:
 
         `links` says where the page's figures are kept, by their index among its blocks.
         """
-        if self._position and page.position != self._position + 1:
+        if self._position and (
+            page.position != self._position + 1 or page.position in self._starts
+        ):
             self._break_off()
             self._furniture.close()
             self._flow, self._furniture = Flow(), Furniture()
@@ -345,7 +353,7 @@ class Stitcher:
 
     def _add_rows(self, table: Table, rows: list[pb.TableRow]) -> None:
         if self._paused and rows:
-            self._extend(Start(pb.Block(rows=table.header + rows)))
+            self._extend(Start(pb.Block(rows=table.header + rows), repeated=len(table.header)))
             self._paused = False
         else:
             self._extend(More(pb.Block(rows=rows)))

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from pagestream.v1.document_pb2 import Block, TableRow
+from pagestream.v1.document_pb2 import Block, TableCell, TableRow
 
 # A wider table is damage. Laying out its spans could cost far more than its text did.
 _WIDEST = 256
@@ -30,25 +30,31 @@ def has_spans(rows: Sequence[TableRow]) -> bool:
     return any(cell.row_span > 1 or cell.column_span > 1 for row in rows for cell in row.cells)
 
 
+def placed(rows: Sequence[TableRow]) -> Iterator[tuple[int, int, TableCell]]:
+    """Yield each cell with the row and the column of its top left corner."""
+    # For each column, the first row that no cell from above covers.
+    free: list[int] = []
+    for index, row in enumerate(rows):
+        column = 0
+        for cell in row.cells:
+            while column < len(free) and free[column] > index:
+                column += 1
+            yield index, column, cell
+            span = min(max(cell.column_span, 1), _WIDEST)
+            free[column : column + span] = [index + cell.row_span] * span
+            column += span
+
+
 def grid(rows: Sequence[TableRow]) -> Grid | None:
     """Lay rows out as a rectangle of texts, with a merged cell's at its top left.
 
     It returns None if the table is absurdly wide.
     """
-    lines: Grid = []
-    # For each column, the first row that no cell from above covers.
-    free = [0] * _WIDEST
-    for index, row in enumerate(rows):
-        line: list[str] = []
-        lines.append(line)
-        for cell in row.cells:
-            while len(line) < _WIDEST and free[len(line)] > index:
-                line.append("")
-            start, span = len(line), max(cell.column_span, 1)
-            if start + span > _WIDEST:
-                return None
-            free[start : start + span] = [index + cell.row_span] * span
-            line += [cell.text] + [""] * (span - 1)
+    lines: Grid = [[] for _ in rows]
+    for index, column, cell in placed(rows):
+        if column + (span := max(cell.column_span, 1)) > _WIDEST:
+            return None
+        lines[index] += [""] * (column - len(lines[index])) + [cell.text] + [""] * (span - 1)
     width = max(map(len, lines), default=0)
     return [line + [""] * (width - len(line)) for line in lines]
 

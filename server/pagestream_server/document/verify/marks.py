@@ -39,19 +39,25 @@ def _boxes(words: Sequence[Written]) -> Iterator[tuple[int, Written, Rect]]:
             yield anchor.line, word, box._replace(left=left, right=right)
 
 
+def lines(page: pb.Page, index: int, words: Sequence[Written]) -> list[pb.Line]:
+    """Give the words of the page's block at `index` their boxes. Empty if too few are in print."""
+    if sum(word.placed for word in words) <= _FOUND * sum(len(word.letters) for word in words):
+        return []
+    found, sides = [], (page.width, page.height) * 2
+    for _, placed in groupby(_boxes(words), lambda item: item[0]):
+        found.append(line := pb.Line(block=index))
+        for _, word, rect in placed:
+            left, top, right, bottom = (round(a / b, 4) for a, b in zip(rect, sides, strict=True))
+            box = pb.Box(left=left, top=top, right=right, bottom=bottom)
+            sure = round(1 - _against(word), 4)
+            line.words.add(text=word.text, offset=word.offset, confidence=sure, box=box)
+    return found
+
+
 def _mark_block(page: pb.Page, index: int, words: list[Written]) -> None:
-    block, boxes = page.blocks[index], {}
-    if sum(word.placed for word in words) > _FOUND * sum(len(word.letters) for word in words):
-        for _, placed in groupby(_boxes(words), lambda item: item[0]):
-            line = page.lines.add(block=index)
-            for _, word, rect in placed:
-                sides = (page.width, page.height) * 2
-                left, top, right, bottom = (
-                    round(a / b, 4) for a, b in zip(rect, sides, strict=True)
-                )
-                boxes[word.offset] = box = pb.Box(left=left, top=top, right=right, bottom=bottom)
-                sure = round(1 - _against(word), 4)
-                line.words.add(text=word.text, offset=word.offset, confidence=sure, box=box)
+    block = page.blocks[index]
+    page.lines.extend(found := lines(page, index, words))
+    boxes = {word.offset: word.box for line in found for word in line.words}
     confirmed = {word.offset for word in words if word.letters and word.is_confirmed}
     doubtful = {word.offset: word for word in block.doubtful if word.offset not in confirmed}
     for word in filter(_is_doubtful, words):

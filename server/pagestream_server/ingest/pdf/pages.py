@@ -33,9 +33,11 @@ def _is_cut_off(path: Path) -> bool:
         return b"%%EOF" not in file.read()
 
 
-class _PdfPage:
+class PdfPage:
+    """Implements `Page` for a page of a PDF."""
+
     def __init__(self, page: pymupdf.Page, limits: Limits, nearby: Callable[[], set[str]]) -> None:
-        self._page, self._nearby = page, nearby
+        self.page, self._nearby = page, nearby
         self._drawing = page.get_displaylist()
         self._survey = Survey(self._drawing)
         for image in self._survey.images:
@@ -43,9 +45,9 @@ class _PdfPage:
 
     def _dpi(self, max_edge: int) -> float:
         """A scan keeps its own pixels if they fit, so that only the model resamples it."""
-        images, paper = self._survey.images, self._page.rect
+        images, paper = self._survey.images, self.page.rect
         scan = max((image.dpi for image in images if image.share >= _SCAN_SHARE), default=0)
-        if self._survey.has_text or not scan or self._page.first_annot:
+        if self._survey.has_text or not scan or self.page.first_annot:
             return DPI
         # A compressed scan may keep its text in small images that are finer than its background.
         dpi = max(scan, min(DPI, max(image.dpi for image in images)))
@@ -54,13 +56,13 @@ class _PdfPage:
         )
 
     def _size(self, max_edge: int) -> tuple[int, int]:
-        _, _, width, height = self._page.rect
+        _, _, width, height = self.page.rect
         scale = min(self._dpi(max_edge) / 72, fitting(width, height, max_edge))
         return max(1, round(width * scale)), max(1, round(height * scale))
 
     def draw(self, max_edge: int) -> Drawn:
         width, height = self._size(max_edge)
-        paper = self._page.rect
+        paper = self.page.rect
         # MuPDF stretches a scan to the next whole pixel, however slightly it overhangs the page.
         across, down = (width - 0.2) / paper.width, (height - 0.2) / paper.height
         matrix = pymupdf.Matrix(across, 0, 0, down, 0.1, 0.1)
@@ -73,10 +75,10 @@ class _PdfPage:
         )
 
     def text_layer(self) -> PdfText | None:
-        angle = born_digital.text_angle(self._page, self._survey, self.draw)
+        angle = born_digital.text_angle(self.page, self._survey, self.draw)
         if angle is None:
             return None
-        return PdfText(self._page, angle, self._size(MAX_EDGE), self._nearby)
+        return PdfText(self.page, angle, self._size(MAX_EDGE), self._nearby)
 
 
 class PdfFile:
@@ -130,12 +132,12 @@ class PdfFile:
                 "it is a dynamic XFA form, whose content only Adobe Reader can draw and print",
             )
 
-    def page(self, index: int) -> _PdfPage:
+    def page(self, index: int) -> PdfPage:
         """Load the page at `index`, from 0. Raises UnreadableError if an image on it is too big."""
         # MuPDF would keep the decoded images of every page before.
         pymupdf.TOOLS.store_shrink(100)
         pymupdf.TOOLS.reset_mupdf_warnings()
-        return _PdfPage(self._document[index], self._limits, partial(self._nearby, index))
+        return PdfPage(self._document[index], self._limits, partial(self._nearby, index))
 
     def close(self) -> None:
         """Close the file, and empty MuPDF's cache of decoded images."""

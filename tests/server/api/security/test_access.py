@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 import random
 import re
+from base64 import b64encode
+from hashlib import sha256
 
 import grpc
 import pytest
 from google.protobuf import message_factory
+from google.protobuf.json_format import ParseDict
 from PIL import Image
 
 from pagestream import (
@@ -43,14 +46,28 @@ async def shared(folder, **tenants):
         yield app, alice, bob
 
 
+ONE, FILE = {"first": 1, "last": 1}, pages.tiny(2)
+FIELDS = {
+    **{name: {"pages": [ONE]} for name in ("RetryPages", "ExcludePages")},
+    "MovePages": {"pages": ONE},
+    "CorrectPage": {"number": 1, "new_text": "mine"},
+    "GetPageImage": {"number": 1},
+    "GetInput": {"sequence": 1},
+    "Search": {"query": "chain"},
+    "PutInput": {
+        "header": {"size": len(FILE), "sha256": b64encode(sha256(FILE).digest()).decode()},
+        "data": b64encode(FILE).decode(),
+    },
+}
+
+
 async def invoke(stub, method, session_id, metadata):
     """Its first response. The request is made from the descriptor, so no method is left out."""
     request = message_factory.GetMessageClass(method.input_type)()
-    named = request.attach if method.client_streaming else request
+    named = request.attach if method.name == "Feed" else request
     if "session_id" in named.DESCRIPTOR.fields_by_name:
         named.session_id = session_id
-    if "pages" in named.DESCRIPTOR.fields_by_name:
-        named.pages.add(first=1, last=1)
+    ParseDict(FIELDS.get(method.name, {}), named)
     send = getattr(stub, method.name)
     call = send(iter([request]) if method.client_streaming else request, metadata=metadata)
     try:
@@ -80,6 +97,11 @@ async def test_every_method_needs_a_token_and_shows_only_its_tenants_sessions(tm
                     await app.stub.DeleteSession(request, metadata=bearer(BOB))
                 elif method.name == "ListSessions":
                     assert not (await as_bob).sessions
+                elif method.name == "Search":
+                    assert not (await as_bob).hits
+                    assert len(await collect(alice.search("chain"))) == 1
+                elif method.name == "GetSeparatorSheet":
+                    assert (await as_bob).pdf
                 elif method.name == "GetServerInfo":
                     assert (await as_bob).engine == "fake"
                 else:

@@ -1,11 +1,22 @@
 """Documents for the exports that show the scan."""
 
+import io
+import tempfile
+from pathlib import Path
+
 import pymupdf
+from PIL import Image
 
 from pagestream.v1 import document_pb2 as pb
+from pagestream.v1.service_pb2 import EXPORT_FORMAT_PDF
+from pagestream_server.document.export.writers import WRITERS
 from pagestream_server.document.picture import Picture
+from pagestream_server.ingest import worker
+from pagestream_server.ingest.outcomes import Binding, InputFile
+from tests.support.limits import LIMITS
 from tests.support.processes import ROOT
 
+write_pdf = WRITERS[EXPORT_FORMAT_PDF]
 PROSE = (ROOT / "samples/letter.txt").read_text().split("\f")[0].replace("\n", " ")
 
 
@@ -13,25 +24,38 @@ class Scans:
     """A `Document` of (page, picture) pairs."""
 
     session, model, figure_folder, state = "minutes", "a-model", "figures", "complete"
-    omit_margins = False
+    omit_margins, starts = False, ()
 
     def __init__(self, sheets):
         self._sheets = sheets
         self._picture = None
+        self._folder = tempfile.TemporaryDirectory()
 
     async def pages(self, words=False):
         for position, (page, self._picture) in enumerate(self._sheets, 1):  # noqa: B020
             page.number, page.position = page.number or position, position
+            for one in page.blocks:
+                one.page = page.number
             yield page
 
-    async def picture(self, page, max_edge, straight=True):
+    async def picture(self, page, max_edge):
         return self._picture
 
-    async def lock(self):
-        return None
+    def scratch(self):
+        return Path(self._folder.name)
 
-    async def check_lock(self, page, lock):
-        assert lock is None
+    async def bound(self, for_archive):
+        job = Binding(self.scratch() / "book.pdf", for_archive, files=(files := {}))
+        async for page in self.pages():
+            page.input.sequence = page.position
+            if picture := self._picture:
+                page.width, page.height = picture.width, picture.height
+                files[page.position] = file = InputFile(self.scratch() / str(page.position))
+                with Image.open(io.BytesIO(picture.data)) as image:
+                    image.save(file.path, image.format, dpi=(picture.dpi,) * 2, quality=95)
+            job.add(page)
+        assert not worker.bind(job, LIMITS)
+        return job.target
 
     async def exported(self, write):
         return b"".join([part async for part in write(self)])

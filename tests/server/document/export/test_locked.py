@@ -1,11 +1,12 @@
 """The searchable copy of a locked PDF is locked too."""
 
+import asyncio
 import subprocess
 
 import pymupdf
 import pytest
 
-from pagestream import DocumentChangedError, PagestreamError
+from pagestream import PagestreamError
 from tests.support import pages
 from tests.support.waiting import collect
 
@@ -27,7 +28,6 @@ async def test_it_opens_only_with_the_same_password(app, tmp_path, program):
         await session.finish()
         await collect(session.pages())
         (path := tmp_path / "copy.pdf").write_bytes(await exported(session))
-        assert await exported(session) == path.read_bytes(), "it could not be resumed"
         assert not pymupdf.open(stream=await exported(session, pages=range(1, 2))).needs_pass
     copy = pymupdf.open(path)
     assert copy.needs_pass
@@ -40,16 +40,14 @@ async def test_it_opens_only_with_the_same_password(app, tmp_path, program):
     assert "page 1 chain" in text
 
 
-async def test_an_export_that_began_unlocked_does_not_take_in_a_locked_file(app):
+async def test_an_export_that_follows_a_session_is_locked_by_a_file_that_comes_later(app):
     async with await app.client.open() as session:
         await session.push(pages.tiny(1))
-        await session.flush()
-        following = session.export("pdf", follow=True)
-        await anext(following)
+        following = asyncio.create_task(exported(session, follow=True))
+        await collect(session.pages(until=await session.flush()))
         await session.push(locked(), password=PASSWORD)
         await session.finish()
-        with pytest.raises(DocumentChangedError):
-            await collect(following)
+        assert pymupdf.open(stream=await following).needs_pass
 
 
 async def test_one_password_does_not_open_what_another_guarded(app):

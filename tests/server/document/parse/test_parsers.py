@@ -175,3 +175,48 @@ def test_confidence_is_that_of_the_words_and_not_of_the_markup():
         ("\u6f6e", 11, 0.8),
     ]
     assert not read(raw).blocks[0].HasField("confidence")
+
+
+def labelled(raw, grammar):
+    return [(one.block.label, one.block.text) for one in PARSERS[grammar].parse(raw)]
+
+
+def test_markdown_becomes_blocks_without_boxes():
+    raw = """<think>A bill.</think>```markdown
+# Invoice **7**
+
+Pay $5 or $6, where \\(a_1 < b_2\\), by
+Friday. Sign ______ here [1](a).
+
+3. third
+- a *point*
+
+| Part | Price |
+|---|---|
+| Lamp \\| shade | 48 |
+
+<table>
+
+<tr><td colspan="2">Total</td></tr></table>
+
+$$
+x^2
+$$
+```"""
+    assert labelled(raw, "markdown") == [
+        ("title", "Invoice 7"),
+        ("text", "Pay $5 or $6, where $a_1 < b_2$, by Friday. Sign ______ here [1](a)."),
+        ("list", "3. third"),
+        ("list", "a point"),
+        ("table", "Part\tPrice\nLamp | shade\t48"),
+        ("table", "Total"),
+        ("equation", "$$ x^2 $$"),
+    ]
+    assert not any(one.block.HasField("box") for one in PARSERS["markdown"].parse(raw))
+
+
+def test_a_region_models_tables_and_formulas():
+    raw = "<BLOCK>table[0, 0, 999, 500]<FORK><fcel>a < b<lcel><nl><fcel>1<ecel><nl>\n"
+    raw += "<BLOCK>equation[0, 500, 999, 999]<FORK>\\frac{1}{2}\n"
+    assert labelled(raw, "regions") == [("table", "a < b\n1\t"), ("equation", "$$ \\frac{1}{2} $$")]
+    assert PARSERS["regions"].parse(raw)[0].block.rows[0].cells[0].column_span == 2

@@ -1,1 +1,1 @@
-"""Writes the searchable PDF, a page at a time."""
+"""Lays out and writes the invisible text of the searchable PDF."""

@@ -8,9 +8,9 @@ from functools import cache
 from bidi import get_display
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from pikepdf import Dictionary, Name, Pdf
 
 from pagestream_server.document.export.pdf.lines import WIDTHS, width_of
-from pagestream_server.document.export.pdf.structure import PdfWriter
 
 # In thousandths of an em.
 ASCENT, DESCENT = 800, -200
@@ -59,9 +59,9 @@ def _as_printed(line: str) -> str:
 class HiddenFont:
     """Gives each letter a code as it first appears, and is written once all are known."""
 
-    def __init__(self, file: PdfWriter) -> None:
-        self._file = file
-        self.number = file.reserve()
+    def __init__(self, pdf: Pdf) -> None:
+        self._pdf = pdf
+        self.object = pdf.make_indirect(Dictionary())
         self._codes = {"\ufffd": 1}
 
     def _code(self, letter: str) -> int:
@@ -90,34 +90,33 @@ class HiddenFont:
         lines.append("endcmap CMapName currentdict /CMap defineresource pop end end")
         return "\n".join(lines).encode()
 
-    def objects(self) -> bytes:
-        """Return the font's PDF objects. Call it once, after the last `encode`."""
-        file, widths = self._file, [width_of(letter) for letter in self._codes]
-        face, descriptor, program, glyphs, unicode = (file.reserve() for _ in range(5))
+    def finish(self) -> None:
+        """Fill the font's object in. Call it once, after the last `encode`."""
+        pdf, name = self._pdf, Name(f"/{_NAME}")
+        widths = [width_of(letter) for letter in self._codes]
         glyph_ids = [0, *(WIDTHS.index(width) + 1 for width in widths)]
-        return b"".join(
-            [
-                file.dictionary(
-                    self.number,
-                    f"/Type/Font/Subtype/Type0/BaseFont/{_NAME}/Encoding/Identity-H"
-                    f"/DescendantFonts[{face} 0 R]/ToUnicode {unicode} 0 R",
-                ),
-                file.dictionary(
-                    face,
-                    f"/Type/Font/Subtype/CIDFontType2/BaseFont/{_NAME}"
-                    f"/CIDSystemInfo<</Registry{file.string('Adobe')}"
-                    f"/Ordering{file.string('Identity')}/Supplement 0>>"
-                    f"/FontDescriptor {descriptor} 0 R/CIDToGIDMap {glyphs} 0 R"
-                    f"/W[1[{' '.join(map(str, widths))}]]",
-                ),
-                file.dictionary(
-                    descriptor,
-                    f"/Type/FontDescriptor/FontName/{_NAME}/Flags 4/ItalicAngle 0/StemV 80"
-                    f"/FontBBox[0 {DESCENT} 1000 {ASCENT}]/Ascent {ASCENT}/Descent {DESCENT}"
-                    f"/CapHeight {ASCENT}/FontFile2 {program} 0 R",
-                ),
-                file.stream(program, _font_file(), f"/Length1 {len(_font_file())}"),
-                file.stream(glyphs, struct.pack(f">{len(glyph_ids)}H", *glyph_ids)),
-                file.stream(unicode, self._to_unicode()),
-            ]
+        descriptor = Dictionary(
+            Type=Name.FontDescriptor,
+            FontName=name,
+            Flags=4,
+            ItalicAngle=0,
+            StemV=80,
+            FontBBox=[0, DESCENT, 1000, ASCENT],
+            Ascent=ASCENT,
+            Descent=DESCENT,
+            CapHeight=ASCENT,
+            FontFile2=pdf.make_stream(_font_file(), Length1=len(_font_file())),
         )
+        face = Dictionary(
+            Type=Name.Font,
+            Subtype=Name.CIDFontType2,
+            BaseFont=name,
+            CIDSystemInfo=Dictionary(Registry="Adobe", Ordering="Identity", Supplement=0),
+            FontDescriptor=pdf.make_indirect(descriptor),
+            CIDToGIDMap=pdf.make_stream(struct.pack(f">{len(glyph_ids)}H", *glyph_ids)),
+            W=[1, widths],
+        )
+        font = self.object
+        font.Type, font.Subtype, font.BaseFont = Name.Font, Name.Type0, name
+        font.Encoding, font.DescendantFonts = Name("/Identity-H"), [pdf.make_indirect(face)]
+        font.ToUnicode = pdf.make_stream(self._to_unicode())

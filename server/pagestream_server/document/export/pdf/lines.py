@@ -137,7 +137,7 @@ def _has_box(block: Block) -> bool:
 
 
 def lay_out(
-    blocks: Sequence[Block], size: tuple[int, int], page: Image.Image | None
+    blocks: Sequence[Block], size: tuple[float, float], page: Image.Image | None
 ) -> Iterator[Line]:
     """Yield the blocks' lines in reading order, in the pixels of a page of `size`.
 

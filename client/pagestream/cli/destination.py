@@ -1,0 +1,81 @@
+"""Works out from a command's flags where its result goes: to one file, or one for each document."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pagestream.aio import AsyncSession
+from pagestream.cli.filing import Filing
+from pagestream.cli.output import names
+from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
+from pagestream.cli.output.screen import say
+from pagestream.options import FORMATS, Format
+from pagestream.sources import Source
+
+TABLES = ("xlsx", "csv")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Holds what -o, --format, --pdfa, --split and --name come to."""
+
+    path: Path | None
+    format: Format
+    rule: str | None
+    # Given if each document has a file of its own, in the folder `path`.
+    template: names.Template | None
+    # Whether any of the flags was given.
+    is_asked: bool
+
+    @classmethod
+    def take(cls, flags: dict[str, Any], is_folder: bool = False) -> "Destination":
+        """Remove those flags from a command's, and check them. With `is_folder`, -o is one."""
+        given = [flags.pop(name) for name in ("output", "format", "pdfa", "split", "name")]
+        format: Format | None
+        typed, format, pdfa, rule, name = given
+        path = Path(typed) if typed and typed != "-" else None
+        # A list of pages needs no `at:`.
+        rule = f"at:{rule}" if rule and rule[0].isdigit() else rule
+        is_workbook = path is not None and path.suffix.lower()[1:] in TABLES and not path.is_dir()
+        has_slash = str(typed).endswith("/") or (path is not None and path.is_dir())
+        is_filed = name or (not is_workbook and (rule or (has_slash and not is_folder)))
+        if is_filed and (path is None or (path.suffix[1:] in FORMATS and not has_slash)):
+            raise click.UsageError("each document is written to a file of its own; give -o FOLDER/")
+        if name and (suffix := Path(name).suffix)[1:] in FORMATS:
+            name, format = name.removesuffix(suffix), choose_format(format, Path(name))
+        drop_inputs = flags.get("drop_inputs")
+        format = format or ("pdf" if is_filed and not drop_inputs else None)
+        file = None if is_filed or (is_folder and not is_workbook) else path
+        format = choose_format(format, file, drop_inputs, pdfa)
+        if format == "pdfa" and flags.get("password"):
+            say("PDF/A forbids encryption, so the copy of a locked PDF will have no password")
+        template = names.Template(name or names.DEFAULT) if is_filed else None
+        return cls(path, format, rule, template, any(given))
+
+    def filing(self, is_afresh: bool = False) -> Filing | None:
+        """Create the folder, if each document is to have a file."""
+        if not (self.template and self.path):
+            return None
+        make_folder(self.path, self.format, None)
+        return Filing(self.path, self.format, self.template, self.rule, is_afresh)
+
+    @contextmanager
+    def open(
+        self, overwrite: bool, inputs: Sequence[Source] = (), is_afresh: bool = False
+    ) -> Iterator[Output | Filing]:
+        """Yield what to write to. A single file appears only if the block succeeds."""
+        if filing := self.filing(is_afresh):
+            yield filing
+            return
+        with open_output(self.path, self.format, inputs, overwrite=overwrite) as output:
+            yield output
+
+    async def prepare(self, session: AsyncSession) -> None:
+        """Store the rule with the session, and check it and the template before any page."""
+        info = await (session.status() if self.rule is None else session.split(self.rule))
+        if self.template:
+            self.template.check(info)

@@ -1,0 +1,31 @@
+"""Tells the server of a person's library when to stop."""
+
+import asyncio
+import fcntl
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+_LOOK_SECONDS = 0.25
+
+
+async def until_idle(folder: Path, is_busy: Callable[[], bool], seconds: float) -> None:
+    """Return once no command has used the library, and nothing was read, for so many seconds.
+
+    Commands hold `users.lock` shared. It is then ours until we exit, and the next waits.
+    """
+    lock = os.open(folder / "users.lock", os.O_CREAT | os.O_RDWR, 0o600)
+    used_at = time.monotonic()
+    while (folder / "users.lock").exists():
+        await asyncio.sleep(_LOOK_SECONDS)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            used_at = time.monotonic()
+            continue
+        if is_busy():
+            used_at = time.monotonic()
+        elif time.monotonic() - used_at >= seconds:
+            return
+        fcntl.flock(lock, fcntl.LOCK_UN)

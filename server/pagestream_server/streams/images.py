@@ -1,0 +1,94 @@
+"""Draws single pages for a viewer, and gives inputs back."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from pagestream_server import errors
+from pagestream_server.document.export.source import file_parts
+from pagestream_server.document.picture import Picture
+from pagestream_server.document.placement import Placement
+from pagestream_server.fair_queue import Requester
+from pagestream_server.ingest.outcomes import UnreadableError
+from pagestream_server.ingest.pool import Ingest
+from pagestream_server.sessions import state
+from pagestream_server.sessions.inputs import InputFiles
+from pagestream_server.store.database import Database
+from pagestream_server.store.queries import Transaction
+from pagestream_server.store.records import InputRecord, SessionRecord
+
+# A viewer asks for one page after another, so a file from S3 is kept a while.
+_KEPT_SECONDS, _MOST_KEPT = 30, 16
+
+
+@dataclass
+class _Copy:
+    files: InputFiles
+    fetched: asyncio.Task[None]
+    users: int = 0
+    used_at: float = field(default_factory=time.monotonic)
+
+
+class Images:
+    """Draws pages, from local copies of their inputs that `sweep` deletes."""
+
+    def __init__(
+        self, database: Database, ingest: Ingest, new_files: Callable[[], InputFiles]
+    ) -> None:
+        self._database, self._ingest, self._new_files = database, ingest, new_files
+        # By session and sequence number, the one used last at the end.
+        self._copies: dict[tuple[str, int], _Copy] = {}
+
+    async def draw(self, session: SessionRecord, number: int, max_edge: int) -> Picture:
+        """Draw a page as it was read, or as it was sent if it has not been."""
+
+        def find(tx: Transaction) -> tuple[InputRecord, int, Placement]:
+            source = tx.input_of_page(session.key, number) if number > 0 else None
+            if source is None:
+                raise errors.InvalidRequestError(f"session {session.id} has no page {number}")
+            for page in tx.pages(session.key, number - 1, number, 1):
+                newest = tx.input(session.key, page.input.sequence)
+                return newest or source, page.input.index, Placement.of(page)
+            return source, source.index_of(number), Placement()
+
+        state.check_inputs_kept(session)
+        source, index, placement = await self._database.read(find)
+        key = session.key, source.sequence
+        if (copy := self._copies.pop(key, None)) is None:
+            files = self._new_files()
+            copy = _Copy(files, asyncio.create_task(files.fetch(source)))
+        self._copies[key] = copy
+        copy.users += 1
+        try:
+            await asyncio.shield(copy.fetched)
+            who, file = Requester(session.tenant, urgent=True), copy.files.open(source)
+            return await self._ingest.picture(who, file, index, placement, max_edge)
+        except UnreadableError as error:
+            raise errors.ScanMissingError(f"page {number} has no image: {error.cause}") from None
+        finally:
+            copy.users, copy.used_at = copy.users - 1, time.monotonic()
+            await self.sweep()
+
+    async def sweep(self, deleted: str = "") -> None:
+        """Delete the copies that are old, too many or broken, or are of the session `deleted`."""
+        for place, (key, copy) in enumerate(reversed(list(self._copies.items()))):
+            is_old = place >= _MOST_KEPT or time.monotonic() - copy.used_at > _KEPT_SECONDS
+            is_idle = copy.fetched.done() and not copy.users
+            if is_idle and (is_old or key[0] == deleted or copy.fetched.exception()):
+                self._copies.pop(key).files.close()
+
+    async def file(self, session: SessionRecord, sequence: int) -> AsyncIterator[bytes]:
+        """Yield an input's file as it was sent."""
+        state.check_inputs_kept(session)
+        if not (source := await self._database.read(lambda tx: tx.input(session.key, sequence))):
+            raise errors.InvalidRequestError(f"session {session.id} has no input {sequence}")
+        with closing(self._new_files()) as files:
+            await files.fetch(source)
+            try:
+                path = files.open(source).path
+            except UnreadableError as error:
+                raise errors.ScanMissingError(f"input {sequence} is gone: {error.cause}") from None
+            async for part in file_parts(path):
+                yield part

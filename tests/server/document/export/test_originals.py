@@ -1,0 +1,151 @@
+"""The searchable PDF keeps what was sent. The text is Tesseract's."""
+
+import io
+import json
+import subprocess
+from collections import Counter
+
+import pikepdf
+import pymupdf
+import pytest
+from PIL import Image, ImageChops, ImageOps
+
+from tests.support import paper
+from tests.support.engines import tesseract
+from tests.support.local_server import running
+from tests.support.pages import encode
+from tests.support.processes import ROOT
+from tests.support.waiting import collect
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+async def client(tmp_path_factory):
+    async with running(tmp_path_factory.mktemp("data"), tesseract(), render_workers=2) as app:
+        yield app.client
+
+
+async def read(client, *files, password=None):
+    session = await client.open()
+    for file in files:
+        await session.put(file, password=password)
+    await session.finish()
+    return session
+
+
+async def pdf(session, format="pdf", **options):
+    return b"".join(await collect(session.export(format, **options)))
+
+
+def words(data):
+    """As each of two readers finds them."""
+    poppler = subprocess.run(["pdftotext", "-", "-"], input=data, capture_output=True).stdout
+    mupdf = " ".join(page.get_text() for page in pymupdf.open(stream=data))
+    return Counter(poppler.decode().split()), Counter(mupdf.split())
+
+
+def looks(data):
+    return [page.get_pixmap().samples for page in pymupdf.open(stream=data)]
+
+
+@pytest.mark.parametrize("name", ["size-stamped-scan.pdf", "size-fax.tif"])
+async def test_a_bilevel_scan_stays_small(client, field_cases, name):
+    sent = (field_cases / name).read_bytes()
+    data = await pdf(await read(client, sent))
+    assert len(data) <= 1.3 * len(sent) + 15_000
+    [page] = pymupdf.open(stream=data)
+    assert len(page.get_text().split()) > 100
+    assert 1.2 < page.rect.height / page.rect.width < 1.7
+    if name.endswith(".pdf"):
+        assert looks(data) == looks(sent)
+        stamp = max(words(sent)[0], key=len)
+        assert [found[stamp] for found in words(data)] == [1, 1]
+
+
+async def test_bookmarks_links_title_and_author_are_kept_in_a_part_too(client, field_cases):
+    sent = pymupdf.open(field_cases / "bookmarks-lost.pdf")
+    sent[1].insert_link({"kind": pymupdf.LINK_GOTO, "page": 2, "from": pymupdf.Rect(9, 9, 99, 99)})
+    session = await read(client, sent.tobytes())
+    whole = pymupdf.open(stream=(data := await pdf(session)))
+    assert (whole.get_toc(), words(data)) == (sent.get_toc(), words(sent.tobytes()))
+    for format in "pdf", "pdfa":
+        part = pymupdf.open(stream=await pdf(session, format, pages=range(2, 4)))
+        assert (part.metadata["title"], part.metadata["author"]) == (
+            "A year of bees",
+            "Valley Beekeeping Circle",
+        )
+        assert part.get_toc() == [[level, text, at - 1] for level, text, at in sent.get_toc()[1:]]
+        assert [link["page"] for link in part[0].get_links()] == [1]
+
+
+async def test_a_part_holds_nothing_of_the_other_pages(client):
+    sent = pymupdf.open()
+    for text in "The first page is secret", "The second page is not":
+        sent.new_page().insert_text((50, 50), text)
+    sent[1].insert_link({"kind": pymupdf.LINK_GOTO, "page": 0, "from": pymupdf.Rect(9, 9, 99, 99)})
+    sent.set_toc([[1, "Secret", 1], [1, "Open", 2]])
+    part = pikepdf.open(
+        io.BytesIO(await pdf(await read(client, sent.tobytes()), pages=range(2, 3)))
+    )
+    streams = b"".join(o.read_bytes() for o in part.objects if isinstance(o, pikepdf.Stream))
+    assert b"second".hex().encode() in streams
+    assert b"secret".hex().encode() not in streams
+    assert [item.title for item in part.open_outline().root] == ["Open"]
+
+
+async def test_an_earlier_layer_is_replaced_and_headings_become_bookmarks(client):
+    once = await pdf(
+        await read(client, encode(paper.sheet("Delivery note", paper.BODY), dpi=(150, 150)))
+    )
+    twice = await pdf(await read(client, once))
+    assert [found["carrier"] for data in (once, twice) for found in words(data)] == [1] * 4
+    assert pymupdf.open(stream=twice).get_toc() == [[1, "Delivery note", 1]]
+
+
+@pytest.mark.parametrize("born_digital", [False, True])
+async def test_a_correction_reaches_the_hidden_text(client, born_digital):
+    (printed := pymupdf.open()).new_page().insert_textbox((50, 50, 400, 300), paper.BODY)
+    scan = encode(paper.image_of(printed[0]), dpi=(150, 150))
+    session = await read(client, printed.tobytes() if born_digital else scan)
+    before = await pdf(session)
+    await session.correct(1, "carrier", "courier")
+    after = await pdf(session)
+    assert [(w["carrier"], w["courier"], w["garden"]) for w in words(after)] == [(0, 1, 1)] * 2
+    assert looks(after) == looks(before)
+    [found], [truth] = (
+        pymupdf.open(stream=after)[0].search_for("courier"),
+        printed[0].search_for("carrier"),
+    )
+    assert tuple(found) == pytest.approx(tuple(truth), abs=5)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+async def test_a_jpeg_keeps_its_bytes_and_stands_as_its_exif_says(client, orientation):
+    (image := Image.new("L", (200, 120), 255)).paste(0, (10, 10, 90, 40))
+    (exif := Image.Exif())[0x0112] = orientation
+    sent = encode(image, "JPEG", exif=exif, dpi=(144, 144))
+    data = await pdf(await read(client, sent))
+    assert sent in data
+    shown = paper.image_of(pymupdf.open(stream=data)[0], 144)
+    assert (
+        ImageChops.difference(
+            shown, ImageOps.exif_transpose(Image.open(io.BytesIO(sent)))
+        ).getextrema()[1]
+        < 30
+    )
+
+
+async def test_every_format_gives_a_valid_pdfa(client, corpus, program, tmp_path):
+    manifest = json.loads((corpus / "manifest.json").read_text())
+    entries = manifest if isinstance(manifest, list) else manifest["files"]
+    formats = [entry for entry in entries if entry["path"].startswith("formats/")]
+    sessions = [await read(client, corpus / e["path"], password=e.get("password")) for e in formats]
+    for entry, session in zip(formats, sessions, strict=True):
+        name = entry["path"].removeprefix("formats/")
+        (tmp_path / f"{name}.pdf").write_bytes(await pdf(session, "pdfa"))
+    validator = ROOT / ".cache/verapdf"
+    command = [program(validator / "bin/verapdf"), "--flavour", "2b", "--format", "text", "-v"]
+    java = {"JAVA_HOME": str(validator / "lib/jvm"), "PATH": f"{validator}/bin:/usr/bin:/bin"}
+    done = subprocess.run([*command, *tmp_path.iterdir()], env=java, capture_output=True, text=True)
+    assert done.stdout.count("PASS ") == len(formats) == 30, done.stdout + done.stderr
