@@ -27,7 +27,8 @@ async def of_granite(folder, keep, recognizer):
 
 
 async def run(folder, recognizer, faults_a_page, seed, keep):
-    rng, outputs = random.Random(seed), existing(DOCUMENTS.parents[1] / "model-outputs/v1")
+    rng, outputs = random.Random(seed), DOCUMENTS.parents[1] / "model-outputs/v1"
+    existing(outputs / "NOTICE.md")
     readings = await faults.of_unlimited_ocr(outputs, recognizer)
     readings += [one async for one in of_granite(folder, Path(keep or folder), recognizer)]
     cases = {"good": [(one, one.page) for one in readings], "dropped": [], "invented": []}
