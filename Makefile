@@ -17,7 +17,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-all lint bench gpu-bundle proto freeze lock
+.PHONY: setup demo web test test-all lint bench gpu-bundle proto freeze lock
 
 setup: $(READY)
 
@@ -27,7 +27,7 @@ $(BIN)/uv:
 
 # The server with the pipeline engine: no torch, and no SGLang.
 $(LIGHT): pyproject.toml requirements.txt | $(BIN)/uv
-	$(INSTALL) --compile-bytecode --constraint requirements.txt -e ".[server]"
+	$(INSTALL) --compile-bytecode --constraint requirements.txt -e ".[server,web]"
 	scripts/get-language-data $(VENV)
 	touch $@
 
@@ -38,6 +38,9 @@ $(READY): $(LIGHT)
 
 demo: $(LIGHT)
 	@$(BIN)/pagestream read "$(FILE)"
+
+web: $(LIGHT)
+	@$(BIN)/pagestream web $(ARGS)
 
 test: lint
 	$(PYTEST) -m "quick or not slow" $(ARGS)
@@ -71,5 +74,5 @@ freeze: lint
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra server --extra local --extra cluster --extra eval --extra heic --group dev --group sglang-cpu \
+		--extra server --extra web --extra local --extra cluster --extra eval --extra heic --group dev --group sglang-cpu \
 		pyproject.toml -o requirements.txt

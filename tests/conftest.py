@@ -1,7 +1,9 @@
 import os
+import shutil
 import signal
 
 import pytest
+from playwright.async_api import async_playwright
 
 from tests.support import services
 from tests.support.absent import absent
@@ -80,3 +82,21 @@ def cluster():
         absent(f"{', '.join(services.MISSING)} not found; .ci/run shows how to install them")
     with services.cluster() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(name):
+        if not (path := shutil.which(name)):
+            absent(f"{name} not found; .ci/run shows how to install it")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="module")
+async def browser(program):
+    async with async_playwright() as playwright:
+        started = await playwright.chromium.launch(executable_path=program("chromium"))
+        yield started
+        await started.close()

@@ -118,6 +118,7 @@ class Page:
     engine: str = ""
     skew: float = 0
     to_original: tuple[float, ...] = ()
+    dpi: int = 0
     cached: bool = False
     barcodes: list[str] = field(default_factory=list)
     # A person has changed or accepted its text. `raw` is still the engine's.

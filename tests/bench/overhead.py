@@ -25,7 +25,7 @@ async def run(folder, document, pages):
     text = existing(document).with_suffix(".txt").read_text().split("\f")[1]
     with pymupdf.open(document) as source, pymupdf.open() as book:
         for _ in range(pages):
-            book.insert_pdf(source, 1, 1, final=False)
+            book.insert_pdf(source, from_page=1, to_page=1, final=False)
         file = book.tobytes()
     cores = sorted(os.sched_getaffinity(0))
     async with ModelServer(lambda _: text) as model:

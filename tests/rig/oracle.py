@@ -49,7 +49,7 @@ class Record:
 
 class Oracle:
     def __init__(self, url, record, process, log):
-        self._url, self._record, self._process, self._log = url, record, process, log
+        self.url, self.record, self._process, self._log = url, record, process, log
         self._read = {}
 
     def wait_until_up(self):
@@ -63,30 +63,35 @@ class Oracle:
         """The windows that SGLang split the document into. Each document is read once."""
         if (key := (*images, window, mode)) not in self._read:
             self.request(images, window, mode)
-            self._read[key] = self._record.take()
+            self._read[key] = self.record.take()
         return self._read[key]
 
     def request(self, images, window, mode, timeout=500):
         """The text of the whole document."""
-        self.wait_until_up()
+        fields = {
+            # Without this, SGLang does not split.
+            "max_tokens": 1_000_000,
+            "images_config": {"image_mode": mode},
+            "custom_params": {"ngram_size": 35, "window_size": 1024},
+            "doc_split_options": {"max_batch_pages": window},
+        }
         text = "<PAGE><image>" * len(images) + "Multi page parsing."
+        return self.complete(text, images, fields, timeout)
+
+    def complete(self, text, images, fields, timeout=500):
+        self.wait_until_up()
         urls = (f"data:image/png;base64,{base64.b64encode(image).decode()}" for image in images)
         content = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         body = {
             "model": "rig",
             "messages": [{"role": "user", "content": [{"type": "text", "text": text}, *content]}],
-            # Without this, SGLang does not split.
-            "max_tokens": 1_000_000,
             "temperature": 0,
             "skip_special_tokens": False,
             "stream": True,
-            "images_config": {"image_mode": mode},
-            "custom_params": {"ngram_size": 35, "window_size": 1024},
-            "doc_split_options": {"max_batch_pages": window},
         }
         request = urllib.request.Request(
-            f"{self._url}/v1/chat/completions",
-            json.dumps(body).encode(),
+            f"{self.url}/v1/chat/completions",
+            json.dumps(body | fields).encode(),
             {"Content-Type": "application/json"},
         )
         with _direct.open(request, timeout=timeout) as response:
@@ -125,7 +130,8 @@ def on_a_gpu(folder, model, page_cap):
 
 
 def oracle(folder, page_cap, env=None, variant="v2", device="cpu", **extra):
-    flags = verified_flags() | {
+    is_v1 = variant == "v1"
+    flags = verified_flags("Unlimited-OCR" if is_v1 else "Unlimited-OCR-2") | {
         "model-path": checkpoint.ensure(variant),
         "uocr-max-page-tokens": page_cap,
         "grammar-backend": "none",
@@ -137,8 +143,8 @@ def oracle(folder, page_cap, env=None, variant="v2", device="cpu", **extra):
     environment |= {plugin.ORACLE: device, "SGLANG_PLUGINS": "rig,pagestream_cpu"}
     if device == "cuda":
         return _launched(folder, flags | extra, environment | (env or {}))
-    del flags["cuda-graph-backend-decode"]
-    flags |= {"device": "cpu", "attention-backend": "unlimited_ocr_v2"}
+    flags.pop("cuda-graph-backend-decode", None)
+    flags |= {"device": "cpu", "attention-backend": "torch_native" if is_v1 else "unlimited_ocr_v2"}
     flags["chunked-prefill-size"] = launch.CPU_PREFILL_CHUNK
     environment |= launch.environment("cpu") | (env or {}) | {plugin.FORK: "1"}
     return _launched(folder, flags | extra, environment, ("-c", _WITHOUT_GC))

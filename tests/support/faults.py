@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Page
 from pagestream_engine.protocol import PageText, Recognition
-from pagestream_server.document.blocks import FIGURES, MARGINS
 from pagestream_server.document.page import fill
 from pagestream_server.document.verify import verdict
 from tests.support.recognizers import recognized

@@ -70,6 +70,11 @@ def _is_free(path: Path) -> bool:
     return False
 
 
+def is_running() -> bool:
+    """Return whether the library's server is running."""
+    return not _is_free(folder() / "server.lock")
+
+
 async def _take_in() -> None:
     """Those of earlier releases, and of a `read` that was interrupted."""
     locks = "command.lock", "server.lock"
@@ -94,9 +99,9 @@ async def _stop(users: Lock) -> None:
             "your library's server is in use with another --model or other PAGESTREAM_ variables; "
             "wait for that command to end, or give the same ones"
         )
-    if not _is_free(folder() / "server.lock"):
+    if is_running():
         os.kill(int((folder() / "server").read_text().split()[0]), signal.SIGINT)
-    while not _is_free(folder() / "server.lock"):
+    while is_running():
         await asyncio.sleep(0.05)
 
 
@@ -157,19 +162,17 @@ async def server(
                 model = model or (None if engine else _model_of(session_id))
                 settings = _settings(model, ours)
                 await users.wait(shared=True)
-                is_running = not _is_free(folder() / "server.lock")
-                if is_running and reads and settings not in (folder() / "server").read_text():
+                is_up = is_running()
+                if is_up and reads and settings not in (folder() / "server").read_text():
                     await _stop(users)
-                    is_running = not users.take(shared=True)
-                started = None if is_running else _start(engine, model, settings)
-                log.seek(0, os.SEEK_END if is_running else os.SEEK_SET)
+                    is_up = not users.take(shared=True)
+                started = None if is_up else _start(engine, model, settings)
+                log.seek(0, os.SEEK_END if is_up else os.SEEK_SET)
                 showing = asyncio.create_task(_keep_showing(log))
                 socket = (folder() / "address").readlink()
                 # The command that started it may have been interrupted while it was loading.
                 while not socket.exists():
-                    if (started and started.poll() is not None) or _is_free(
-                        folder() / "server.lock"
-                    ):
+                    if (started and started.poll() is not None) or not is_running():
                         raise own_server.ServerExitedError
                     await asyncio.sleep(0.05)
             if reads and session_id and (model or not has(session_id)):

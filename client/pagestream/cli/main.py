@@ -14,6 +14,7 @@ from pagestream.cli.commands import (
     read,
     scan,
     watch,
+    web,
 )
 
 
@@ -33,7 +34,7 @@ for each in (
     *(corrections.retry, corrections.replace, corrections.insert, corrections.exclude),
     *(export.export, manage.status, manage.list_, manage.cancel, manage.delete),
     *(corrections.correct, documents.search, documents.split, documents.separator),
-    doctor.doctor,
+    *(web.web, doctor.doctor),
 ):
     cli.add_command(each)
 

@@ -121,6 +121,8 @@ class Connection:
             self._channel = grpc.aio.secure_channel(address, tls.credentials(), options=options)
         self.stub = PagestreamServiceStub(self._channel)
         self._has_answered = False
+        # Shared with its copies.
+        self._closed = asyncio.Event()
 
     def with_token(self, token: str) -> "Connection":
         """Return a connection on the same channel, whose calls have another token."""
@@ -130,11 +132,16 @@ class Connection:
 
     async def close(self) -> None:
         """Close the channel, which cancels the calls that are under way."""
+        self._closed.set()
         await self._channel.close()
 
     def metadata(self, session_id: str) -> grpc.aio.Metadata:
         """Build a call's headers: the bearer token, and the session id that proxies route by."""
         check_not_forked()
+        if self._closed.is_set():
+            raise errors.PagestreamError(
+                "the client has been closed; try again with another", "CLOSED"
+            )
         metadata = grpc.aio.Metadata()
         if self._token:
             metadata.add("authorization", f"Bearer {self._token}")
@@ -180,9 +187,8 @@ class Connection:
         self, method: grpc.aio.UnaryUnaryMultiCallable[Any, T], request: Any, session_id: str = ""
     ) -> T:
         """Make a unary call, with retries. Every unary call of the protocol is safe to repeat."""
-        metadata = self.metadata(session_id)
         return await self.retrying(
-            lambda: method(request, metadata=metadata, timeout=_CALL_SECONDS)
+            lambda: method(request, metadata=self.metadata(session_id), timeout=_CALL_SECONDS)
         )
 
     async def receive(

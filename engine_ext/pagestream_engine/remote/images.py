@@ -14,14 +14,11 @@ _MARGIN = 0.004
 
 
 def _data_url(image: Any, edge: int | None) -> str:
-    if image.ndim == 3 and not any(
-        cv2.norm(cv2.extractChannel(image, 0), cv2.extractChannel(image, n), cv2.NORM_INF)
-        for n in (1, 2)
-    ):
-        image = cv2.extractChannel(image, 0)
     if edge and (scale := edge / max(image.shape[:2])) < 1:
         size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
-        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        # Averaging is several times slower, and only needed where pixels would be skipped.
+        way = cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
+        image = cv2.resize(image, size, interpolation=way)
     kind = "jpeg" if edge else "png"
     _, data = cv2.imencode(f".{kind}", image, _JPEG if edge else ())
     return f"data:image/{kind};base64,{base64.b64encode(data.data).decode()}"

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Box
 from pagestream_server.document.traced import Traced
 
-FIGURES = frozenset({"image", "figure", "chart", "seal", "formula"})
-# Running heads and page numbers.
-MARGINS = frozenset({"header", "footer", "page_number"})
 # The characters of scripts that put no space between words, for use inside `[]`.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff"

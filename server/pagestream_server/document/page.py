@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine import loops
 from pagestream_engine.protocol import Grammar, PageText
 from pagestream_server.document import plausibility
-from pagestream_server.document.blocks import FIGURES, MARGINS, Parsed, Parser
+from pagestream_server.document.blocks import Parsed, Parser
 from pagestream_server.document.confidence import Confidence
 from pagestream_server.document.export import markdown
 from pagestream_server.document.lettering import Lettering

@@ -7,9 +7,10 @@ from collections.abc import Container, Iterable, Sequence
 from math import log
 from typing import NamedTuple
 
+from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Page
 from pagestream_engine.protocol import Recognition, Rect
-from pagestream_server.document.blocks import FIGURES, UNSPACED
+from pagestream_server.document.blocks import UNSPACED
 from pagestream_server.document.lettering import Lettering
 
 # A figure with this many letters in it holds text, and a reading with under this share missed it.
@@ -30,7 +31,7 @@ class Doubt(NamedTuple):
 
 
 _ORIENTATION = Doubt(
-    "orientation", "its print is sideways or upside down; `replace` it, with --rotate if need be"
+    "orientation", "its print is sideways or upside down; turn it, or scan it again"
 )
 _MIRRORED = Doubt("mirrored", "its print is mirrored, as on the back of a thin sheet")
 _PICTURE = Doubt("picture", "the model took its print for a picture, and read little or none of it")
@@ -39,7 +40,7 @@ _UNSURE = Doubt("unsure", "it was read again, but the model was guessing")
 _SCRIPT = Doubt(
     "script",
     "the recogniser cannot read most of its print, which may be in another script, turned or "
-    "handwritten; check --language and --rotate",
+    "handwritten; check the language and the rotation",
 )
 
 

@@ -54,6 +54,7 @@ class Rendered:
     # In pixels, upright.
     width: int
     height: int
+    dpi: int = 0
     placement: Placement = field(default_factory=Placement)
     blank: bool = False
     black: bool = False

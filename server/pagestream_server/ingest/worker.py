@@ -54,13 +54,15 @@ def render(
             rotation = text.rotation if rotation is None else rotation
             if how.text_layer and (content := text.laid_out(rotation)):
                 width, height = text.size[::-1] if rotation % 180 else text.size
+                small = page.draw(_BARCODE_EDGE)
                 return Rendered(
                     width=width,
                     height=height,
+                    dpi=round(small.dpi * max(text.size) / max(small.image.size)),
                     placement=Placement(rotation),
                     born_digital=True,
                     content=content,
-                    barcodes=barcodes.read(page.draw(_BARCODE_EDGE).image),
+                    barcodes=barcodes.read(small.image),
                 )
         is_upright = text is not None and rotation == text.rotation
         drawn = page.draw(MAX_TILED_EDGE if how.for_recognizer else MAX_EDGE)
@@ -92,6 +94,7 @@ def render(
     return Rendered(
         width=image.width,
         height=image.height,
+        dpi=round(drawn.dpi),
         placement=placement,
         blank=empty == "blank",
         black=empty == "black",

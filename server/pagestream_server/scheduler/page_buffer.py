@@ -30,6 +30,7 @@ from pagestream_server.store.records import InputRecord
 
 def _describe(result: pb.Page, page: Rendered) -> None:
     result.width, result.height = page.width, page.height
+    result.dpi = page.dpi
     result.rotation, result.skew = page.placement.rotation, page.placement.skew
     result.to_original.extend(page.placement.to_original(page.width, page.height))
     result.born_digital = page.born_digital

@@ -16,10 +16,6 @@ from tests.test_released import unpack
 pytestmark = pytest.mark.slow
 
 
-def is_running():
-    return not library._is_free(library.folder() / "server.lock")
-
-
 @pytest.fixture
 def run(home, monkeypatch):
     monkeypatch.setattr(own_server, "MODULE", FAKE[0])
@@ -47,7 +43,7 @@ def test_commands_share_one_server_and_an_unnamed_read_leaves_nothing(run, home)
     assert hits(run, "cafe") == [("mine", 2)]
     assert len(hits(run, "chain")) == 3
     assert (library.folder() / "server").read_text() == server
-    wait_for(lambda: not is_running())
+    wait_for(lambda: not library.is_running())
     run("delete mine")
     assert len(json.loads(run("list --format json").stdout)["sessions"]) == 1
 

@@ -23,41 +23,10 @@ from tests.client.commands import (
     resume_command,
     wait_for,
 )
-from tests.client.scanner import tray as tray_module
 from tests.support import paper
-from tests.support.absent import absent
 from tests.support.proxy import Proxy
 
 FEEDER = "--source 'Automatic Document Feeder'"
-
-
-@pytest.fixture
-def sane(home, monkeypatch):
-    """Puts a script on the PATH as `scanimage`. In it, $REAL is the real one."""
-    if not (real := shutil.which("scanimage")):
-        absent("scanimage not found; install sane-utils")
-    (folder := home / "sane").mkdir()
-    (folder / "dll.conf").write_text("test\n")
-    monkeypatch.setenv("SANE_CONFIG_DIR", str(folder))
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    # The backend can deadlock when it cancels its reader thread, unless the two take turns.
-    real = f"{shutil.which('taskset')} -c {min(os.sched_getaffinity(0))} chrt --batch 0 {real}"
-
-    def install(script):
-        (folder / "scanimage").write_text(f"#!/bin/sh\nREAL='{real}'\n{script}\n")
-        (folder / "scanimage").chmod(0o755)
-
-    install('exec $REAL "$@"')
-    return install
-
-
-@pytest.fixture
-def tray(sane, home):
-    (folder := home / "tray").mkdir()
-    sane(f'exec {sys.executable} -IS {tray_module.__file__} {folder} "$REAL" "$@"')
-    yield tray_module.Tray(folder)
-    # This ends a scanner that a failed test left holding.
-    shutil.rmtree(folder)
 
 
 def kept(session):

@@ -2,7 +2,7 @@
 
 import re
 
-from pagestream_server.document.blocks import MARGINS
+from pagestream.labels import MARGINS
 from pagestream_server.document.page import PARSERS
 from pagestream_server.document.traced import ADDED
 from tests.server.document.readings import read, stitched, viewer

@@ -2,21 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from datetime import datetime
-from typing import Any
 
 from pagestream import ranges
 from pagestream.cli import page_lists
 from pagestream.cli.output.tables import table
 from pagestream.results import SessionInfo
-
-
-def _plain(info: SessionInfo) -> dict[str, Any]:
-    fields = {k: v.isoformat() if isinstance(v, datetime) else v for k, v in asdict(info).items()}
-    for name in ("order", "excluded", "flagged", "blank"):
-        fields[name] = [{"first": run[0], "last": run[-1]} for run in fields[name]]
-    return {"session": fields.pop("id"), **fields}
+from pagestream.serial import plain
 
 
 def _time(moment: datetime) -> str:
@@ -60,7 +52,7 @@ def _contents(info: SessionInfo) -> Iterator[tuple[str, str]]:
 def session_report(info: SessionInfo, format: str | None) -> str:
     """Format one session for `status`, as JSON or as a table of its details."""
     if format in ("json", "jsonl"):
-        return json.dumps(_plain(info))
+        return json.dumps(plain(info))
     read = f"{info.pages_done} of {info.page_count} read"
     return table(
         [
@@ -80,7 +72,7 @@ def session_report(info: SessionInfo, format: str | None) -> str:
 def sessions_report(sessions: Sequence[SessionInfo], format: str | None) -> str:
     """Format sessions for `list`, as JSON, JSON Lines or a table with a row for each."""
     if format == "json":
-        return json.dumps({"sessions": [_plain(info) for info in sessions]})
+        return json.dumps({"sessions": [plain(info) for info in sessions]})
     if format == "jsonl":
         return "\n".join(session_report(info, format) for info in sessions)
     rows = [

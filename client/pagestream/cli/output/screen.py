@@ -12,12 +12,12 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from pagestream.live import readable
 from pagestream.results import Delta, Page
 
 _LIVE_LINES = 6
 _LIVE_CHARACTERS = 2000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_MARKUP = re.compile(r"<BLOCK>[^\n]{0,80}?(?:<FORK>|$)|</?[\w+#-]{1,40}>|<[^\s>]{0,40}$")
 
 
 def printable(text: str) -> str:
@@ -82,7 +82,7 @@ class Screen:
                     self._print(self._unfinished_line)
 
     def _draw(self) -> RenderableType:
-        words = printable(_MARKUP.sub(" ", self._text)).split()
+        words = printable(readable(self._text)[-_LIVE_CHARACTERS:]).split()
         lines = Text(" ".join(words), style="dim").wrap(self._console, self._console.width)
         return Group(*lines[-_LIVE_LINES:], self._bar)
 
@@ -114,8 +114,8 @@ class Screen:
         if isinstance(event, Delta):
             if self._reading != (event.page, event.attempt):
                 self._reading, self._text = (event.page, event.attempt), ""
-            self._text = (self._text + event.text)[-_LIVE_CHARACTERS:]
+            self._text += event.text
         # The next page's text can overtake this page's result.
         elif self._reading is None or self._reading[0] <= event.number:
             # An export holds back a last paragraph that the next page may go on with.
-            self._reading, self._text = None, event.markdown[-_LIVE_CHARACTERS:]
+            self._reading, self._text = None, event.markdown

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.blocks import FIGURES
 from pagestream_server.document.picture import Picture
 
 # The longer edge of the picture that figures are cut from: A4 at 300 dpi.

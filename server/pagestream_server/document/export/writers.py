@@ -57,6 +57,7 @@ def _page_json(page: pb.Page) -> bytes:
         "born_digital",
         "engine",
         "skew",
+        "dpi",
         "cached",
     ]
     return orjson.dumps(

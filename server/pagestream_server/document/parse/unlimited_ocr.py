@@ -9,16 +9,9 @@ What stands before the content is the block's head. Any part of it may be missin
 import re
 from typing import ClassVar
 
+from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Block
-from pagestream_server.document.blocks import (
-    FIGURES,
-    MARGINS,
-    Parsed,
-    Parser,
-    box,
-    with_rows,
-    with_text,
-)
+from pagestream_server.document.blocks import Parsed, Parser, box, with_rows, with_text
 from pagestream_server.document.parse import html_table
 from pagestream_server.document.traced import Traced
 

@@ -9,8 +9,8 @@ from functools import cache
 
 from babel.dates import get_month_names
 
+from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.blocks import FIGURES, MARGINS
 from pagestream_server.document.terms import terms, text_of
 
 _LONGEST_TITLE = 80

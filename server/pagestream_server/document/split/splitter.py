@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pagestream.labels import FIGURES
 from pagestream.v1 import document_pb2 as pb
-from pagestream_server.document.blocks import FIGURES
 from pagestream_server.document.split import naming
 from pagestream_server.document.split.rule import Rule
 from pagestream_server.document.status import is_flagged

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Block
-from pagestream_server.document.blocks import FIGURES, MARGINS
 from pagestream_server.document.stitch.furniture import is_speck
 
 

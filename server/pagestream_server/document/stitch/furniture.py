@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from pagestream.labels import MARGINS
 from pagestream.v1.document_pb2 import Block
-from pagestream_server.document.blocks import MARGINS
 
 # A running head is one line within this much of the top or the bottom.
 _BAND, _LINE, _LONGEST = 0.18, 0.04, 200

@@ -10,8 +10,8 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pagestream.labels import MARGINS
 from pagestream.v1 import document_pb2 as pb
-from pagestream_server.document.blocks import MARGINS
 from pagestream_server.document.stitch import paragraphs
 from pagestream_server.document.stitch.flow import Flow, Role, is_caption
 from pagestream_server.document.stitch.furniture import Furniture, Line, is_speck

@@ -121,7 +121,10 @@ class Alignment:
         return next((self._ends[at] for at in range(line, -1, -1) if at in self._ends), 0)
 
     def _is_edge(self, at: int) -> bool:
-        return not 0 < at < len(self._owners) or self._owners[at - 1] is not self._owners[at]
+        """A word's, or that of the half of a broken word which another line has taken."""
+        if not 0 < at < len(self._owners) or _TAKEN in self._free[at - 1 : at + 1]:
+            return True
+        return self._owners[at - 1] is not self._owners[at]
 
     def _pair(self, words: Sequence[Printed], start: int, end: int) -> None:
         printed = [word for word in words for _ in word.letters]

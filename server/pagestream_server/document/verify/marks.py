@@ -8,7 +8,7 @@ from pagestream_engine.protocol import Rect
 from pagestream_server.document.verify.align import Written
 
 # A recogniser that is less sure than this of another word says nothing against the model's.
-_SURE, _SURE_OF_A_NUMBER = 0.5, 0.2
+_SURE, _SURE_OF_A_NUMBER = 0.75, 0.2
 # With less of its text found in print, a block keeps only its own box.
 _FOUND = 0.7
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Box, Page
 from pagestream_engine.protocol import Recognition, Rect, Word
-from pagestream_server.document.blocks import FIGURES
 
 
 def in_pixels(box: Box, width: int, height: int) -> Rect:

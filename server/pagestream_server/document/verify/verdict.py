@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from pagestream.labels import FIGURES
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.protocol import Recognition, Rect
-from pagestream_server.document.blocks import FIGURES
 from pagestream_server.document.layout.regions import area, overlap
 from pagestream_server.document.plausibility import Doubt
 from pagestream_server.document.verify import marks
@@ -95,7 +95,8 @@ def _room(zone: Rect, both: Alignment, found: Recognition) -> float:
     """How many letters could stand in the ink there that the second reading leaves unread."""
     if any(overlap(zone, box) > 0.1 * min(area(zone), area(box)) for box in found.pictures):
         return float("inf")
-    left_over = (w for line in both.lines for w in line if not w.same and _holds(zone, w))
+    words = (word for line in both.lines for word in line if word.letters)
+    left_over = (word for word in words if not word.same and _holds(zone, word))
     rows = [*found.unread, *(row for row in found.dismissed if row.width > 2 * row.height)]
     rows = [row for row in rows if overlap(zone, row)]
     rows += [word.word.box for word in left_over if word.word.confidence < _SURE_WORD]

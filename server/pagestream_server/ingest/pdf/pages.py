@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pymupdf
 from PIL import Image
 
@@ -31,6 +33,14 @@ def _is_cut_off(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TRAILER_BYTES))
         return b"%%EOF" not in file.read()
+
+
+def _image_of(pixmap: pymupdf.Pixmap) -> Image.Image:
+    """A page with no colour is grey, which makes each later step a third of the work."""
+    samples = np.frombuffer(pixmap.samples_mv, np.uint8).reshape(pixmap.height, pixmap.width, 3)
+    red, *others = cv2.split(samples)
+    is_grey = all(np.array_equal(red, band) for band in others)
+    return Image.fromarray(red if is_grey else samples)
 
 
 class PdfPage:
@@ -68,7 +78,7 @@ class PdfPage:
         matrix = pymupdf.Matrix(across, 0, 0, down, 0.1, 0.1)
         pixmap = self._drawing.get_pixmap(matrix=matrix, alpha=False)
         return Drawn(
-            Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples_mv),
+            _image_of(pixmap),
             dpi=72 * max(width, height) / max(paper[2:]),
             clean=not self._survey.images,
             damaged=bool(pymupdf.TOOLS.mupdf_warnings(reset=False)),

@@ -1,7 +1,7 @@
 """The review page, in headless Chromium."""
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream_server.document.export import html
@@ -9,14 +9,6 @@ from tests.server.document.export.documents import Scans, block, page, paper, sc
 
 PICTURE = scanned(paper(), dpi=72)[1]
 MARKUP = "</p></title><script>document.title='ran'</script><img src=x><a href='x'>{{ 7*7 }}</a>\"'"
-
-
-@pytest.fixture(scope="module")
-async def browser(program):
-    async with async_playwright() as playwright:
-        started = await playwright.chromium.launch(executable_path=program("chromium"))
-        yield started
-        await started.close()
 
 
 @pytest.fixture

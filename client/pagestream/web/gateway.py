@@ -1,0 +1,82 @@
+"""Holds what the routes share, and gives each request a client with its caller's token."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+
+from pagestream import AsyncClient, AsyncSession
+from pagestream.web.problems import invalid
+
+T = TypeVar("T")
+
+COOKIE = "pagestream_token"
+# In seconds. A session that is only for one answer expires, in case the gateway is killed.
+BRIEFLY = 3600
+
+
+@dataclass
+class Gateway:
+    """Says which server the gateway is a client of, and who may use it."""
+
+    client: AsyncClient
+    # It listens on loopback and acts in its user's name, so it serves nobody else.
+    is_personal: bool = False
+    # The server refuses a call without a token, so a page that rebinds its name gains nothing.
+    needs_tokens: bool = False
+    # Further names that it is reached by.
+    hosts: tuple[str, ...] = ()
+    # The server's, once it has been asked.
+    max_input_bytes: int = 0
+
+    def client_for(self, request: Request) -> AsyncClient:
+        """Return a client with the caller's token: that of the header, or else of the cookie."""
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        token = token if scheme.lower() == "bearer" else request.cookies.get(COOKIE, "")
+        return self.client.with_token(token) if token else self.client
+
+
+def gateway_of(request: Request) -> Gateway:
+    """Return the gateway that serves a request."""
+    gateway: Gateway = request.app.state.gateway
+    return gateway
+
+
+async def _client(
+    request: Request, _documented: Annotated[object, Depends(HTTPBearer(auto_error=False))]
+) -> AsyncClient:
+    return gateway_of(request).client_for(request)
+
+
+Client = Annotated[AsyncClient, Depends(_client)]
+
+
+async def _session(client: Client, id: str) -> AsyncIterator[AsyncSession]:
+    async with client.session(unquote(id)) as session:
+        yield session
+
+
+Session = Annotated[AsyncSession, Depends(_session)]
+
+
+async def _hung_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """Do some long work, unless the caller hangs up. The request's body must have been read."""
+    task, leaving = asyncio.ensure_future(work), asyncio.ensure_future(_hung_up(request))
+    try:
+        await asyncio.wait([task, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise invalid("the caller has hung up")
+        return task.result()
+    finally:
+        task.cancel()
+        leaving.cancel()
+        await asyncio.gather(task, leaving, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""Converts between Pagestream's results and the shapes of Mistral's OCR API."""

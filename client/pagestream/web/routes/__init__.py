@@ -1,0 +1,1 @@
+"""Defines the routes of the HTTP API."""

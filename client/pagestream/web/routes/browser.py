@@ -1,0 +1,65 @@
+"""Serves what only the browser app needs."""
+
+import itertools
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+
+from pagestream import ranges, viewer
+from pagestream.serial import plain
+from pagestream.web.gateway import COOKIE, Client, Session, gateway_of
+from pagestream.web.routes.scans import can_scan
+from pagestream.web.schemas import Number, Place, Strict
+
+router = APIRouter(tags=["app"])
+
+
+class Login(Strict):
+    """Holds a tenant's token."""
+
+    token: str
+
+
+@router.get("/info")
+async def info(request: Request, client: Client) -> Any:
+    """Give the server's engines, languages and limits, and whether the caller can scan."""
+    signed_in = COOKIE in request.cookies
+    return plain(await client.info()) | {"can_scan": can_scan(request), "signed_in": signed_in}
+
+
+@router.put("/login", status_code=204)
+async def sign_in(request: Request, response: Response, login: Login) -> None:
+    """Keep a token in a cookie, since a browser can put no header on an image or a download."""
+    await gateway_of(request).client.with_token(token := login.token.strip()).info()
+    secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, token, secure=secure, httponly=True, samesite="strict", path="/v1")
+
+
+@router.delete("/login", status_code=204)
+async def sign_out(response: Response) -> None:
+    """Forget the cookie."""
+    response.delete_cookie(COOKIE, path="/v1")
+
+
+@router.get("/sessions/{id}/positions/{position}/view", response_class=HTMLResponse)
+async def view(session: Session, position: Number, scan: bool = True) -> Response:
+    """Give the page at this position as the viewer's HTML, or 204 if it is not read yet."""
+    if not (page := await session.page(position)):
+        return Response(status_code=204)
+    # The query tells the browser when the image has changed.
+    source = f"/v1/sessions/{quote(session.id, safe='')}/pages/{page.number}/image"
+    source += f"?of={page.input.sequence},{page.rotation},{page.skew}"
+    image = viewer.Image(source, page.width, page.height) if scan and page.width else None
+    return HTMLResponse(viewer.section(page, image))
+
+
+@router.get("/sessions/{id}/doubt")
+async def next_doubt(session: Session, after: Place = 0) -> Any:
+    """Find the position of the next page with a doubtful word, going round at the end."""
+    count = ranges.count((await session.status()).order)
+    for position in itertools.chain(range(after + 1, count + 1), range(1, min(after, count) + 1)):
+        if (page := await session.page(position)) and any(b.doubtful for b in page.blocks):
+            return {"position": position}
+    return {"position": None}

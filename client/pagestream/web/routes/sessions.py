@@ -1,0 +1,199 @@
+"""Opens sessions, feeds them, and gives their results."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, aclosing
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response, UploadFile
+from pydantic import Field
+
+from pagestream import PagestreamError
+from pagestream.fencing import retry_if_fenced
+from pagestream.options import Format
+from pagestream.ranges import LAST_PAGE, span
+from pagestream.serial import plain
+from pagestream.temporary import temporary_session
+from pagestream.web import transfers
+from pagestream.web.gateway import BRIEFLY, Client, Session, while_connected
+from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
+
+T = TypeVar("T")
+
+router = APIRouter(tags=["sessions"])
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Password = Annotated[
+    str, Header(alias="Pagestream-Password", description="Of a locked PDF, percent-encoded.")
+]
+
+
+class Read(Reading):
+    """Says how to read a document, and what to write."""
+
+    format: Format = "md"
+
+
+class Open(Reading):
+    """Describes a new session."""
+
+    id: str | None = None
+    labels: dict[str, str] | None = None
+    linger: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    ttl: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    drop_inputs: bool | None = None
+
+
+class Input(Strict):
+    """Describes a file, and where it goes if not at the end."""
+
+    name: str = ""
+    key: str | None = None
+    rotation: Degrees | None = None
+    replace: Number | None = None
+    after: Place | None = None
+
+
+async def some(items: AsyncGenerator[T, None], offset: int, limit: int) -> list[T]:
+    """Return up to `limit` items, after the first `offset`."""
+    taken: list[T] = []
+    async with aclosing(items):
+        async for item in items:
+            if (offset := offset - 1) < 0:
+                taken.append(item)
+            if len(taken) == limit:
+                break
+    return taken
+
+
+async def _until_sent() -> AsyncIterator[AsyncExitStack]:
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@router.post("/read", response_class=Response)
+async def read(
+    request: Request,
+    client: Client,
+    file: list[UploadFile],
+    how: Annotated[Read, Query()],
+    until_sent: Annotated[AsyncExitStack, Depends(_until_sent)],
+    password: Password = "",
+) -> Response:
+    """Read one or more files as one document, and answer with its export. Nothing is kept."""
+    opening = temporary_session(client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format"}))
+    session = await until_sent.enter_async_context(opening)
+    for each in file:
+        parts = transfers.parts_of(each)
+        await transfers.put(session, parts, name=each.filename, password=unquote(password))
+    await session.finish()
+    return await while_connected(request, transfers.export(session, how.format))
+
+
+@router.post("/sessions")
+async def open_session(client: Client, how: Open | None = None) -> Any:
+    """Open a session. With an `id`, it is safe to repeat."""
+    how = how or Open()
+    return plain(await (await client.open(how.id, **how.model_dump(exclude={"id"}))).status())
+
+
+@router.get("/sessions")
+async def list_sessions(client: Client, offset: Place = 0, limit: Limit = 50) -> Any:
+    """List sessions, newest first."""
+    return {"sessions": plain(await some(client.sessions(), offset, limit))}
+
+
+@router.get("/search")
+async def search(client: Client, q: str, offset: Place = 0, limit: Limit = 50) -> Any:
+    """Find the pages that have all of some words."""
+    return {"hits": plain(await some(client.search(q), offset, limit))}
+
+
+@router.get("/sessions/{id}")
+async def status(session: Session) -> Any:
+    """Give a session's state and counts."""
+    return plain(await session.status())
+
+
+@router.delete("/sessions/{id}", status_code=204)
+async def delete(session: Session) -> None:
+    """Delete a session, with its files and results."""
+    await session.delete()
+
+
+@router.put("/sessions/{id}/inputs/{sequence}")
+async def put_input(
+    request: Request,
+    session: Session,
+    sequence: Number,
+    how: Annotated[Input, Query()],
+    password: Password = "",
+) -> Any:
+    """Send the body as input number `sequence`, from 1. It is safe to repeat."""
+    await session.status()
+    options = how.model_dump()
+    options.update(sequence=sequence or None, password=unquote(password))
+    return plain(await transfers.put(session, request.stream(), **options))
+
+
+@router.post("/sessions/{id}/inputs")
+async def add_input(
+    request: Request, session: Session, how: Annotated[Input, Query()], password: Password = ""
+) -> Any:
+    """Send the body as the next input. With a `key`, it is safe to repeat."""
+    return await put_input(request, session, 0, how, password)
+
+
+@router.post("/sessions/{id}/flush")
+async def flush(session: Session) -> Any:
+    """Have every page so far read, without waiting for more."""
+    return {"last_page": await retry_if_fenced(session.flush)}
+
+
+@router.post("/sessions/{id}/finish")
+async def finish(session: Session, expected_pages: Place | None = None) -> Any:
+    """Say that no more inputs will come."""
+    return plain(await retry_if_fenced(lambda: session.finish(expected_pages)))
+
+
+@router.post("/sessions/{id}/cancel")
+async def cancel(session: Session) -> Any:
+    """Stop reading. The results so far are kept."""
+    return plain(await session.cancel())
+
+
+@router.get("/sessions/{id}/export", response_class=Response)
+async def export(
+    request: Request,
+    session: Session,
+    format: Format = "md",
+    first: Number = 1,
+    last: Number = LAST_PAGE,
+    partial: bool = False,
+) -> Response:
+    """Stream the pages at these positions once they are read, or with `partial` those that are."""
+    pages = None if (first, last) == (1, LAST_PAGE) else span(first, last)
+    return await while_connected(request, transfers.export(session, format, pages, partial))
+
+
+@router.get("/sessions/{id}/positions/{position}")
+async def page(session: Session, position: Number) -> Any:
+    """Give the result of the page at this position in the document."""
+    if found := await session.page(position):
+        return plain(found)
+    raise PagestreamError(f"no page at position {position} has been read; wait for it", "NOT_READ")
+
+
+@router.get("/sessions/{id}/pages/{number}/image", response_class=Response)
+async def image(
+    session: Session, number: Number, edge: Annotated[int, Query(ge=16, le=2400)] = 1600
+) -> Response:
+    """Draw the page with this number, at most `edge` pixels long, so that its boxes fit."""
+    drawn = await session.image(number, edge)
+    return Response(drawn.data, media_type=drawn.media_type)
+
+
+@router.get("/sessions/{id}/documents")
+async def documents(session: Session) -> Any:
+    """List the documents that the session is split into."""
+    return {"documents": [plain(document) async for document in session.documents()]}

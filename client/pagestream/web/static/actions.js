@@ -1,0 +1,214 @@
+// What a person can do to a document, or to one of its pages.
+
+import { call, codeOf, nameOf, sessionPath, url } from "./api.js";
+import { choose, scan, send } from "./intake.js";
+import { ask, askFor, h, menu, notify } from "./ui.js";
+
+/**
+ * @import { Info, Run } from "./api.js"
+ * @import { DocumentView } from "./document.js"
+ */
+
+const FORMATS = {
+  pdf: "Searchable PDF",
+  pdfa: "PDF/A, for an archive",
+  md: "Markdown",
+  txt: "Plain text",
+  xlsx: "Tables, as an Excel workbook",
+  csv: "Tables, as CSV",
+  html: "Review page",
+  json: "JSON",
+  jsonl: "JSON Lines",
+};
+const RULES = {
+  "": "No rule",
+  blank: "At blank sheets",
+  barcode: "At barcodes",
+  file: "At each file",
+};
+
+/**
+ * @param {string} title
+ * @param {string} verb
+ * @param {string} why
+ */
+export const confirm = (title, verb, why) => ask(title, verb, h("p", {}, why));
+
+/** @param {Info} info */
+export async function rename(info) {
+  const title = await askFor("Rename", "Save", "Name", { value: nameOf(info), maxLength: 256 });
+  if (title !== null) await call("PATCH", sessionPath(info.session), { json: { title } });
+}
+
+/** @param {Info} info */
+export async function remove(info) {
+  const why = "Its scans and its text are deleted for good.";
+  if (!(await confirm(`Delete ${nameOf(info)}?`, "Delete", why))) return false;
+  await call("DELETE", sessionPath(info.session));
+  return true;
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {Run} [pages]
+ */
+export function download({ info, path }, pages) {
+  const partial = info.state !== "complete";
+  const link = (/** @type {string} */ format) =>
+    url(`${path}/export`, { format, partial, ...pages });
+  const title = partial ? "Download the pages that are read so far" : "Download";
+  menu(
+    title,
+    Object.entries(FORMATS).map(([format, label]) => [label, link(format)]),
+  );
+}
+
+/** @param {DocumentView} view */
+export async function copy({ info, path }) {
+  if (!isSecureContext) throw new Error("a browser copies only over HTTPS; download the Markdown");
+  const partial = info.state !== "complete";
+  const text = call("GET", `${path}/export`, { query: { partial } });
+  // Safari takes only what is promised during the click.
+  const blob = text.then((markdown) => new Blob([markdown], { type: "text/plain" }));
+  await Promise.all([text, navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })])]);
+  notify(partial ? "The pages that are read so far are copied." : "The Markdown is copied.");
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {File[]} files
+ * @param {import("./intake.js").Place} [place] By default, the end.
+ */
+export async function add(view, files, place) {
+  place ??= view.info.state === "open" ? {} : { after: view.order.at(-1) ?? 0 };
+  await send(view.server, view.info.session, files, place);
+  await view.refresh();
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {string} title
+ * @param {import("./intake.js").Place} [place]
+ */
+function offerSources(view, title, place) {
+  const query = place ?? (view.info.state === "open" ? {} : { after: view.order.at(-1) ?? 0 });
+  menu(title, [
+    ["Choose a file", async () => add(view, await choose({ multiple: !place?.replace }), place)],
+    matchMedia("(pointer: coarse)").matches && [
+      "Take a photo",
+      async () => add(view, await choose({ camera: true }), place),
+    ],
+    view.server.can_scan && ["Scan one side", () => view.change("/scan-one", { query, json: {} })],
+  ]);
+}
+
+/**
+ * Scans on, or with `finish` ends the document, which a scanner may still hold sheets of.
+ * @param {DocumentView} view
+ * @param {boolean} finish
+ */
+export async function goOn(view, finish) {
+  const { session, labels } = view.info;
+  if (view.isScanning) await scan(session, labels.duplex === "true", finish);
+  else await view.change("/finish");
+}
+
+/** @param {DocumentView} view */
+export function documentMenu(view) {
+  const split = (/** @type {string} */ rule) => () => view.change("/split", { json: { rule } });
+  const rules = () =>
+    menu(
+      "Split into documents",
+      Object.entries(RULES).map(([rule, label]) => [label, split(rule)]),
+    );
+  menu(view.name, [
+    ["Add pages…", () => offerSources(view, "Add pages")],
+    ["Split into documents…", rules],
+    ["Rename…", () => rename({ ...view.info, title: view.name }).then(() => view.refresh())],
+    [
+      "Delete…",
+      async () => (await remove({ ...view.info, title: view.name })) && (location.hash = "#/"),
+    ],
+  ]);
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {number} number
+ * @param {{engine?: string, rotation?: number}} json
+ */
+async function retry(view, number, json) {
+  try {
+    await view.change(`/pages/${number}/retry`, { json });
+  } catch (error) {
+    if (codeOf(error) !== "PAGE_CORRECTED") throw error;
+    const why = "The corrections that were made to its text will be lost.";
+    if (!(await confirm("Read this page again?", "Read again", why))) return;
+    await view.change(`/pages/${number}/retry`, { json: { ...json, discard_corrections: true } });
+  }
+  notify("The page is being read again.");
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {number} number
+ */
+export function pageMenu(view, number) {
+  const { order } = view;
+  const [at, page] = [order.indexOf(number), `/pages/${number}`];
+  const correct = (/** @type {object} */ json) => view.change(`${page}/correct`, { json });
+
+  const turn = (/** @type {number} */ degrees) => async () => {
+    const { rotation } = await call("GET", `${view.path}/positions/${at + 1}`);
+    await retry(view, number, { rotation: (rotation + degrees) % 360 });
+  };
+  async function move() {
+    const range = { type: "number", min: "1", max: String(order.length), value: String(at + 1) };
+    const to = await askFor(`Move page ${at + 1}`, "Move", "New position", range);
+    if (to === null || Number(to) === at + 1) return;
+    const behind = (/** @type {number} */ after = 0) =>
+      view.change(`${page}/move`, { query: { after } });
+    await behind(order.toSpliced(at, 1)[Number(to) - 2]);
+    notify(`Page ${at + 1} is now page ${to}.`, { undo: () => behind(order[at - 1]) });
+  }
+  async function leaveOut() {
+    await view.change(`${page}/exclude`);
+    const undo = () => view.change(`${page}/exclude`, { query: { undo: true } });
+    notify(`Page ${at + 1} is left out.`, { undo });
+  }
+  async function rescan() {
+    const why = "The new scan takes the place of this one and of its text.";
+    if (await confirm(`Rescan page ${at + 1}?`, "Continue", why))
+      offerSources(view, "Rescan", { replace: number });
+  }
+  async function addText() {
+    const text = await askFor("Add a paragraph", "Add", "Text");
+    if (text) await correct({ new: text });
+  }
+  async function accept() {
+    const why = "Its flag and the marks on its doubtful words are removed.";
+    if (await confirm("Is this page right as it stands?", "Mark as checked", why))
+      await correct({ accept: true });
+  }
+  const engines = () =>
+    menu(
+      "Read again with",
+      view.server.engines.map((engine) => [engine, () => retry(view, number, { engine })]),
+    );
+  const begins = view.parts.some(({ pages }) => pages.first === at + 1);
+  const split = () => view.change("/split", { json: { [begins ? "join" : "before"]: [number] } });
+
+  menu(`Page ${at + 1}`, [
+    ["Rotate right", turn(90)],
+    ["Rotate left", turn(270)],
+    ["Turn upside down", turn(180)],
+    order.length > 1 && ["Move…", move],
+    ["Leave out", leaveOut],
+    ["Rescan…", rescan],
+    ["Insert before…", () => offerSources(view, "Insert pages", { after: order[at - 1] ?? 0 })],
+    ["Read again…", engines],
+    at > 0 && [begins ? "Join to the document before" : "Start a new document here", split],
+    ["Add a paragraph…", addText],
+    ["Mark as checked…", accept],
+  ]);
+}

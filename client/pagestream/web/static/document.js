@@ -1,0 +1,250 @@
+// The view of one document, which follows its session's events.
+
+import { add, copy, documentMenu, download, goOn } from "./actions.js";
+import { call, nameOf, numbersIn, sessionPath, url } from "./api.js";
+import { allowEditing } from "./editing.js";
+import { accept } from "./intake.js";
+import { Sheets } from "./sheets.js";
+import { attempt, button, count, h, notify } from "./ui.js";
+
+/** @import { Details, Info, Part, Server } from "./api.js" */
+
+const RECONNECT_MS = 2000;
+
+/** @param {number} seconds */
+const about = (seconds) =>
+  seconds < 90
+    ? count(Math.ceil(seconds / 5) * 5, "second")
+    : count(Math.round(seconds / 60), "minute");
+
+export class DocumentView {
+  /** @type {number[]} The pages' numbers, by position. */
+  order = [];
+  /** @type {Part[]} */
+  parts = [];
+  name = "";
+  #title = h("h1", { dir: "auto" });
+  #progress = h("progress", { ariaLabel: "Pages read" });
+  #status = h("span", { className: "progress", role: "status" });
+  #banner = h("p", { className: "banner", role: "status" });
+  #flagged = button("", () => this.nextFlagged(), {
+    title: "Next flagged page (F)",
+    className: "alarm",
+  });
+  #scanMore = button("Scan more", () => goOn(this, false));
+  #finish = button("Finish", () => goOn(this, true), { title: "No more pages will come" });
+  /** @type {EventSource | undefined} */
+  #events;
+  /** @type {{done: number, at: number} | undefined} When pages were first seen to be read. */
+  #start;
+  #cursor;
+  #isLost = false;
+  #turn = 0;
+
+  /**
+   * @param {Server} server
+   * @param {Info} info
+   * @param {AbortSignal} signal
+   */
+  constructor(server, info, signal) {
+    this.server = server;
+    this.info = info;
+    this.signal = signal;
+    this.path = sessionPath(info.session);
+    this.sheets = new Sheets(this);
+    this.#cursor = info.last_event_id;
+    signal.addEventListener("abort", () => this.#events?.close());
+    addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    accept((files) => attempt(() => add(this, files)), signal);
+    allowEditing(this, this.sheets.pages);
+    this.#take(info);
+    if (!this.hasEnded) this.#follow();
+  }
+
+  get hasEnded() {
+    return ["complete", "cancelled"].includes(this.info.state);
+  }
+
+  get isScanning() {
+    return this.server.can_scan && this.info.labels.source === "scanner";
+  }
+
+  get elements() {
+    const { thumbs, pages, leftOut } = this.sheets;
+    const tools = h(
+      "div",
+      { className: "tools" },
+      this.#scanMore,
+      this.#finish,
+      this.#flagged,
+      button("Next doubt", () => this.nextDoubt(), {
+        title: "Next doubtful word (D)",
+        className: "doubt",
+      }),
+      button("Copy", () => copy(this), { ariaLabel: "Copy the Markdown" }),
+      button("Download", () => download(this), { className: "primary" }),
+      button("More", () => documentMenu(this)),
+    );
+    const home = h(
+      "a",
+      { href: "#/", title: "All documents" },
+      h("img", { src: "/icon.svg", alt: "All documents" }),
+    );
+    return [
+      h("header", {}, home, this.#title, this.#progress, this.#status, tools),
+      h("nav", { className: "rail", ariaLabel: "Pages" }, thumbs),
+      h("main", { className: "document" }, this.#banner, pages, leftOut),
+    ];
+  }
+
+  /**
+   * Asks for a change, shows its effect, and returns the answer.
+   * @param {string} path
+   * @param {Details} details
+   */
+  async change(path, details = {}) {
+    const answer = await call("POST", this.path + path, details);
+    await this.refresh();
+    return answer;
+  }
+
+  async refresh() {
+    this.#take(await call("GET", this.path));
+    this.#follow();
+  }
+
+  /** @param {Info} info */
+  #take(info) {
+    // A session's events have none of its details.
+    if (info.inputs.length || info.title || !this.name) this.name = nameOf(info);
+    for (const number of numbersIn(info.flagged)) this.sheets.flag(number, true);
+    const isFirstFile = !this.info.page_count && info.page_count > 0 && !info.inputs.length;
+    [this.info, this.order] = [info, numbersIn(info.order)];
+    if (!info.is_split) this.parts = [];
+    this.sheets.arrange();
+    this.#describe();
+    if (isFirstFile) attempt(() => this.refresh());
+    if (info.is_split) this.#listParts();
+  }
+
+  async #listParts() {
+    const turn = ++this.#turn;
+    // It reads every page, so it waits for a lull while they are coming in.
+    if (!this.hasEnded) await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS / 2));
+    if (turn !== this.#turn || this.signal.aborted) return;
+    await attempt(async () => {
+      const { documents } = await call("GET", `${this.path}/documents`);
+      if (turn === this.#turn && this.info.is_split) this.parts = documents;
+      this.sheets.arrange();
+    });
+  }
+
+  #describe() {
+    const { page_count: all, pages_flagged: flagged, state, waiting } = this.info;
+    const done = this.info.pages_done - this.info.pages_to_reread;
+    if (this.hasEnded) this.#start = undefined;
+    else if (done) this.#start ??= { done, at: performance.now() };
+    let said =
+      done < all ? `${done} of ${count(all, "page")} read` : count(this.order.length, "page");
+    if (this.#start && done > this.#start.done && done < all) {
+      const pace = (performance.now() - this.#start.at) / 1000 / (done - this.#start.done);
+      said += `, about ${about(pace * (all - done))} left`;
+    }
+    document.title = `${(this.#title.textContent = this.name)} · Pagestream`;
+    this.#status.textContent = said;
+    Object.assign(this.#progress, {
+      max: all || 1,
+      value: done,
+      hidden: this.hasEnded || done >= all,
+    });
+    Object.assign(this.#flagged, { textContent: `${flagged} flagged`, hidden: !flagged });
+    this.#finish.hidden = state !== "open" || !all;
+    this.#scanMore.hidden = this.#finish.hidden || !this.isScanning;
+    this.#banner.textContent = this.#isLost
+      ? "The connection is lost, and is being tried again. No page is lost."
+      : (waiting && `The pages are waiting: ${waiting}.`) ||
+        (state === "cancelled" &&
+          "Reading was cancelled. The pages that were read can be downloaded.") ||
+        (all ? "" : "No page has come yet. Drop or paste a file to add it.");
+  }
+
+  #follow() {
+    this.#events?.close();
+    if (this.signal.aborted) return;
+    const events = (this.#events = new EventSource(
+      url(`${this.path}/events`, { after: this.#cursor }),
+    ));
+    /**
+     * @param {string} kind
+     * @param {(data: any) => void} handle
+     */
+    const on = (kind, handle) =>
+      events.addEventListener(kind, (event) => {
+        this.#cursor = Number(event.lastEventId) || this.#cursor;
+        handle(JSON.parse(event.data));
+      });
+    on("text", (change) => this.sheets.write(change));
+    on("page", (page) => this.sheets.changed(page));
+    on("end", () => events.close());
+    on("session", (info) => {
+      this.#isLost = false;
+      this.#take(info);
+    });
+    on(
+      "failure",
+      ({ code }) => code === "SESSION_NOT_FOUND" && dispatchEvent(new Event("hashchange")),
+    );
+    // A browser would give up at the first answer that is an error.
+    events.onerror = () => {
+      events.close();
+      this.#isLost = true;
+      this.#describe();
+      setTimeout(() => events === this.#events && this.#follow(), RECONNECT_MS);
+    };
+  }
+
+  async nextFlagged() {
+    const flagged = new Set(numbersIn((await call("GET", this.path)).flagged));
+    const at = this.sheets.position;
+    const next = [...this.order.slice(at), ...this.order.slice(0, at)].find((n) => flagged.has(n));
+    if (next) await this.sheets.show(next);
+    else notify("No page is flagged.");
+  }
+
+  async nextDoubt() {
+    const here = document.activeElement;
+    const follows = (/** @type {Node} */ mark) =>
+      Boolean((here?.compareDocumentPosition(mark) ?? 0) & Node.DOCUMENT_POSITION_FOLLOWING);
+    let mark = [...(here?.closest(".sheet")?.querySelectorAll("mark") ?? [])].find(follows);
+    if (!mark) {
+      const { position } = await call("GET", `${this.path}/doubt`, {
+        query: { after: this.sheets.position },
+      });
+      if (!position) return notify("No word is in doubt.");
+      mark = (await this.sheets.show(this.order[position - 1])).querySelector("mark") ?? undefined;
+    }
+    mark?.setAttribute("tabindex", "-1");
+    mark?.scrollIntoView({ block: "center" });
+    mark?.focus({ preventScroll: true });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const isBusy =
+      document.activeElement?.matches(":read-write") || document.querySelector("dialog");
+    if (isBusy || event.ctrlKey || event.metaKey || event.altKey) return;
+    const step = (/** @type {number} */ by) => {
+      const number = this.order[this.sheets.position - 1 + by];
+      return number && this.sheets.show(number);
+    };
+    /** @type {Record<string, () => unknown>} */
+    const keys = {
+      f: () => this.nextFlagged(),
+      d: () => this.nextDoubt(),
+      j: () => step(1),
+      k: () => step(-1),
+    };
+    const action = keys[event.key.toLowerCase()];
+    if (action) attempt(action);
+  }
+}

@@ -1,0 +1,79 @@
+"""Passes uploads and downloads through, in constant memory."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from contextlib import aclosing
+from pathlib import PurePath
+from typing import Unpack
+from urllib.parse import quote
+
+from fastapi import UploadFile
+from fastapi.responses import StreamingResponse
+
+from pagestream import AsyncSession, Receipt, SessionInfo
+from pagestream.options import Format, PutOptions, suffix_of
+
+_PART = 1 << 20
+_MEDIA_TYPES = {
+    "md": "text/markdown",
+    "txt": "text/plain",
+    "json": "application/json",
+    "jsonl": "application/jsonl",
+    "html": "text/html",
+    "pdf": "application/pdf",
+    "pdfa": "application/pdf",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "csv": "text/csv",
+}
+
+
+async def parts_of(upload: UploadFile) -> AsyncIterator[bytes]:
+    """Yield a form's file."""
+    while part := await upload.read(_PART):
+        yield part
+
+
+async def put(
+    session: AsyncSession, parts: AsyncIterable[bytes], **options: Unpack[PutOptions]
+) -> Receipt:
+    """Send a file to a session. It goes to disk first, since its digest must come before it."""
+    options["name"] = (options.get("name") or "")[:256]
+    with tempfile.NamedTemporaryFile(prefix="pagestream-") as spool:
+        async for part in parts:
+            await asyncio.to_thread(spool.write, part)
+        spool.flush()
+        return await session.put(spool.name, **options)
+
+
+async def download(
+    parts: AsyncGenerator[bytes, None], name: str, media_type: str = "application/octet-stream"
+) -> StreamingResponse:
+    """Answer with a file. Its first part is waited for, so that an early error has a status."""
+    first = await anext(parts, b"")
+
+    async def whole() -> AsyncIterator[bytes]:
+        async with aclosing(parts):
+            yield first
+            async for part in parts:
+                yield part
+
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return StreamingResponse(whole(), 200, {"Content-Disposition": disposition}, media_type)
+
+
+async def export(
+    session: AsyncSession, format: Format, pages: range | None = None, partial: bool = False
+) -> StreamingResponse:
+    """Answer with a session's export, and with a header that counts its flagged pages."""
+    response = await download(
+        session.export(format, pages=pages, partial=partial),
+        _stem(await session.status()) + suffix_of(format),
+        _MEDIA_TYPES[format],
+    )
+    response.headers["Pagestream-Flagged-Pages"] = str((await session.status()).pages_flagged)
+    return response
+
+
+def _stem(info: SessionInfo) -> str:
+    return info.title or (info.inputs and PurePath(info.inputs[0].name).stem) or info.id
