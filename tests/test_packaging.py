@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pymupdf
 import pytest
+from playwright.async_api import expect
 
 from tests.support.accuracy import edit_distance
+from tests.support.browsing import choose, visiting
+from tests.support.gateways import web_command
 from tests.support.processes import ROOT, clean_environment
 
 UV = str(Path(sys.executable).with_name("uv"))
@@ -84,6 +87,24 @@ def test_the_base_install_is_the_client_alone(install, wheel, tmp_path):
         )
         (line,) = done.stderr.splitlines()
         assert (done.returncode, "`server`" in line) == (1, True)
+
+
+@pytest.mark.slow
+async def test_the_app_and_the_api_work_from_a_wheel(install, wheel, browser, tmp_path):
+    said = subprocess.run([install(wheel) / "pagestream", "web"], capture_output=True, text=True)
+    assert "`web` extra" in said.stderr
+    programs = install(f"pagestream[server,web] @ {wheel.as_uri()}")
+    run(ROOT / "scripts/get-language-data", programs.parent)
+    with web_command(
+        command=[programs / "pagestream"], cwd=tmp_path, XDG_STATE_HOME=str(tmp_path)
+    ) as web:
+        curl = run(
+            "curl", "--noproxy", "*", "-F", f"file=@{SAMPLE}", f"{web.url}/v1/read?format=txt"
+        )
+        assert edit_distance(curl.stdout, SAMPLE.with_suffix(".txt").read_text()) < 0.05
+        async with visiting(browser, web.url) as tab:
+            await choose(tab, SAMPLE, "Choose files")
+            await expect(tab.locator("#page-1 h3, #page-1 h4").first).to_contain_text("Harbour")
 
 
 @pytest.mark.slow

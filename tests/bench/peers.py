@@ -81,11 +81,18 @@ async def tesseract(pages):
     return time.perf_counter() - started
 
 
-async def ocrmypdf(document, output):
+async def ocrmypdf(document, output, *flags):
     """Without the conversion to PDF/A and the optimiser, which Pagestream has not either."""
     started = time.perf_counter()
     await _run(
-        _ENVIRONMENT / "bin/ocrmypdf", "--output-type", "pdf", "--optimize", 0, document, output
+        _ENVIRONMENT / "bin/ocrmypdf",
+        "--output-type",
+        "pdf",
+        "--optimize",
+        0,
+        *flags,
+        document,
+        output,
     )
     return time.perf_counter() - started
 

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from pagestream.cli.commands.web import web
 from pagestream_engine.sglang.launch import TESTED_VERSION
 from tests.ops.credentials import issue
 from tests.ops.manifests import OVERLAYS, render, server_pod, the
@@ -200,3 +201,15 @@ def test_a_pod_asks_for_one_makers_gpu_and_knows_its_shared_memory(overlay, gpu)
     assert [toleration["key"] for toleration in pod["tolerations"]] == [gpu]
     (shm,) = (volume["emptyDir"] for volume in pod["volumes"] if volume["name"] == "shm")
     assert shm["sizeLimit"] == f"{int(settings['PAGESTREAM_SHM_MIB']) // 1024}Gi"
+
+
+def test_the_web_route_leads_to_a_command_line_that_the_gateway_takes():
+    (container,) = the("gpu", "Deployment", "web")["spec"]["template"]["spec"]["containers"]
+    flags = web.make_context("web", list(container["args"])).params
+    route = the("gpu", "HTTPRoute", "web")["spec"]
+    ((backend,),) = (rule["backendRefs"] for rule in route["rules"])
+    (port,) = the("gpu", "Service", backend["name"])["spec"]["ports"]
+    assert flags["listen"].endswith(f":{port['port']}")
+    assert container["image"] == server_pod("gpu")["containers"][0]["image"]
+    listeners = [listener["name"] for listener in the("gpu", "Gateway")["spec"]["listeners"]]
+    assert listeners == ["grpc", route["parentRefs"][0]["sectionName"]]

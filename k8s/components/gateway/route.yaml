@@ -19,7 +19,7 @@ metadata:
   name: pagestream
 spec:
   parentRefs:
-    - name: pagestream
+    - {name: pagestream, sectionName: grpc}
   rules:
     - backendRefs:
         - {name: pagestream, port: 50051}

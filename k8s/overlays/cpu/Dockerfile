@@ -11,7 +11,7 @@ RUN apt-get update \
  && apt-get clean
 RUN python3 -m pip install --no-cache-dir uv==0.13.15 \
  && uv pip install --no-cache --compile-bytecode --python "$(command -v python3)" \
-      --constraint /src/requirements.txt '/src[server,cluster]'
+      --constraint /src/requirements.txt '/src[server,cluster,web]'
 
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/pagestream pagestream
 USER 10001

@@ -10,7 +10,7 @@ COPY engine_ext /src/engine_ext
 # The image keeps its own SGLang and torch, and its NumPy, to which its numba is tied.
 RUN grep -v '^numpy==' /src/requirements.txt > /src/constraints.txt \
  && python3 -m pip install --no-cache-dir --break-system-packages \
-      --constraint /src/constraints.txt '/src[server,cluster]'
+      --constraint /src/constraints.txt '/src[server,cluster,web]'
 
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/pagestream pagestream
 USER 10001

@@ -10,6 +10,7 @@ components:
   - ../../components/monitoring
   - ../../components/autoscaling
   - ../../components/gateway
+  - ../../components/web
 images:
   - {name: pagestream, newName: registry.example.com/pagestream-gpu, newTag: 0.1.0}
 patches:

@@ -5,7 +5,6 @@ import base64
 import os
 import re
 import signal
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pymupdf
@@ -17,6 +16,7 @@ from pagestream.cli import library
 from tests.fakes.model_server import ModelServer, event
 from tests.ops.credentials import ALICE, write_tokens
 from tests.support import pages, paper
+from tests.support.browsing import DESKTOP, PHONE, choose, press, visiting
 from tests.support.engines import in_front_of, tesseract
 from tests.support.gateways import gateway_to, tool, web_command
 from tests.support.local_server import running
@@ -24,9 +24,6 @@ from tests.support.processes import ROOT
 from tests.support.waiting import collect, eventually
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=15_000)
-DESKTOP = {"viewport": {"width": 1440, "height": 900}}
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 LETTER = ROOT / "samples/letter.pdf"
 
 
@@ -39,22 +36,6 @@ def sheet(title, turn=0):
     }
 
 
-@asynccontextmanager
-async def visiting(browser, url, device=DESKTOP, **more):
-    """Fails the test if a script fails, the policy is broken, or another host is asked."""
-    permissions = ["clipboard-read", "clipboard-write"]
-    async with await browser.new_context(permissions=permissions, **device, **more) as context:
-        tab, complaints = await context.new_page(), []
-        tab.requests = []
-        tab.on("pageerror", lambda error: complaints.append(error.stack))
-        tab.on("console", lambda said: "Security" in said.text and complaints.append(said.text))
-        tab.on("request", lambda request: tab.requests.append(request.url))
-        await tab.goto(url := str(url))
-        yield tab
-    assert complaints == []
-    assert all(asked.startswith(url.partition("/#")[0]) for asked in tab.requests)
-
-
 @pytest.fixture
 async def real(tmp_path):
     async with (
@@ -63,18 +44,6 @@ async def real(tmp_path):
     ):
         app.url = str(web.base_url).rstrip("/")
         yield app
-
-
-async def press(tab, *names):
-    for name in names:
-        place = tab.locator("dialog") if await tab.locator("dialog[open]").count() else tab
-        await place.get_by_role("button", name=name, exact=True).first.click()
-
-
-async def choose(tab, files, *buttons):
-    async with tab.expect_file_chooser() as chooser:
-        await press(tab, *buttons)
-    await (await chooser.value).set_files(files)
 
 
 async def hand_over(tab, kind, file):
