@@ -69,7 +69,11 @@ async def run(folder, recognizer):
                 data = b"".join(await collect(client.session(scan.name).export("pdf")))
                 (ours := folder / "ours.pdf").write_bytes(data)
                 await peers.ocrmypdf(
-                    scan, theirs := folder / f"{scan.stem}-theirs.pdf", "--redo-ocr"
+                    scan,
+                    theirs := folder / f"{scan.stem}-theirs.pdf",
+                    "--redo-ocr",
+                    "--image-dpi",
+                    300,
                 )
                 found += (words := list(on_ink(ours)))
                 control += on_ink(ours, shift=0.5)

@@ -90,7 +90,9 @@ async def upload(folder, web, caller):
         ("-T", file, f"{web.url}/v1/sessions/large/inputs/1"),
         ("-F", f"file=@{file}", f"{web.url}/v1/read"),
     ):
-        curl = await asyncio.create_subprocess_exec("curl", "-fsS", "--noproxy", "*", *how)
+        curl = await asyncio.create_subprocess_exec(
+            "curl", "-fsSo", os.devnull, "--noproxy", "*", *how
+        )
         while curl.returncode is None:
             peak = max(peak, gateway.memory_info().rss)
             await asyncio.sleep(0.02)
@@ -105,7 +107,7 @@ async def streams(web, caller):
     await asyncio.sleep(5)
     (gateway := psutil.Process(web.pid)).cpu_percent()
     await asyncio.sleep(_HELD_SECONDS)
-    load = gateway.cpu_percent() / 100
+    load = round(gateway.cpu_percent() / 100, 3)
     for id in ids:
         await caller.put(f"/v1/sessions/{id}/inputs/1", content=pages.tiny(1))
         await caller.post(f"/v1/sessions/{id}/finish")

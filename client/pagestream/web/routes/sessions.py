@@ -87,7 +87,14 @@ async def read(
         parts = transfers.parts_of(each)
         await transfers.put(session, parts, name=each.filename, password=unquote(password))
     await session.finish()
-    return await while_connected(request, transfers.export(session, how.format))
+
+    async def once_read() -> Response:
+        # Events tell of the end sooner than the export's own polling would.
+        async for _ in session.pages():
+            pass
+        return await transfers.export(session, how.format)
+
+    return await while_connected(request, once_read())
 
 
 @router.post("/sessions")
