@@ -88,7 +88,7 @@ def run_python(document, server):
 def test_the_commands_run(document, fake, request):
     run = Commands()
     Path("box.tif").write_bytes(pages.tiff(range(100)))
-    if document.name in ("cli.md", "review.md"):
+    if document.name in ("cli.md", "review.md", "filing.md"):
         run(f"push --session box7 box.tif --server {fake.address}")
         request.addfinalizer(lambda: run(f"delete box7 --server {fake.address}"))
     for words, block in lines_of("pagestream", document):
@@ -100,6 +100,7 @@ def test_the_commands_run(document, fake, request):
             absent("scanimage not found; install sane-utils")
         # The simulated sheets are black, unless they are given a picture.
         line += {
+            "web": " --help",
             "watch": " --once --settle 0",
             "scan": " --resolution 25 -- --test-picture Grid",
         }.get(words[0], "")

@@ -7,11 +7,11 @@ from pagestream.options import FORMATS
 from tests.bench import shelves
 from tests.bench.rounds import alternate, compare, machine, timed
 
-FLAGS = {"rounds": 3}
+FLAGS = {"rounds": 3, "formats": ",".join(FORMATS)}
 SHORT, LONG = 100, 1000
 
 
-async def run(folder, rounds):
+async def run(folder, rounds, formats):
     figures, peaks = {}, {}
     async with shelves.holding(folder, SHORT, LONG) as (server, client):
 
@@ -27,7 +27,7 @@ async def run(folder, rounds):
             await draining
             return most >> 20
 
-        for format in FORMATS:
+        for format in formats.split(","):
             peaks[format] = [await peak(length, format) for length in (SHORT, SHORT, LONG)][1:]
             sides = {
                 name: partial(lambda *asked: timed(drain(*asked)), length, format)

@@ -226,6 +226,10 @@ async def test_another_engine_reads_a_page_again_and_its_text_streams_in(browser
         await expect(tab.locator(".block")).to_have_text(["Dear Ms Okafor, thank", "you"])
         await press(tab, "Change page 1", "Read again…", "pipeline")
         await expect_titles(tab, "Apples")
+        await tab.get_by_role("link", name="All documents").click()
+        await tab.get_by_label("Engine").select_option("pipeline")
+        await choose(tab, sheet("Bricks"), "Choose files")
+        await expect_titles(tab, "Bricks")
 
 
 async def test_only_the_pages_in_sight_are_fetched(browser, app, web):

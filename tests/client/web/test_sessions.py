@@ -1,7 +1,9 @@
 """Sessions, events and whole readings over HTTP."""
 
 import asyncio
+import base64
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -127,3 +129,45 @@ def test_live_text_has_no_markup_wherever_it_is_cut(model_outputs):
 )
 def test_readable(raw, text):
     assert readable(raw) == text
+
+
+ODD = [
+    "",
+    " ",
+    "a b",
+    "\xe9",
+    "\0",
+    "x" * 300,
+    "-1",
+    "1e99",
+    str(1 << 70),
+    "\ud800",
+    "%",
+    "every:0",
+]
+
+
+@pytest.mark.parametrize("odd", ODD, ids=ascii)
+async def test_no_odd_value_is_a_server_error(web, app, odd):
+    await collect(app.client.read(pages.tiny(1), "s"))
+    text, one = quote(odd, safe="", errors="surrogatepass"), pages.tiny(1)
+    url = f"data:;base64,{base64.b64encode(one).decode()}"
+    gets = [f"sessions/{text}", f"files/{text}/url", f"search?q={text}", f"sessions?offset={text}"]
+    gets += [f"sessions/s/export?first=2&last=1&partial={text}", "sessions/s/export?first=3&last=2"]
+    gets += [f"sessions/s/pages/{text}/image", f"sessions/s/events?after={text}"]
+    posts = [("sessions", {name: odd}) for name in ("id", "engine", "language", "mode", "ttl")]
+    posts += [("sessions", {"labels": {odd: odd}}), ("sessions/s/split", {"rule": odd})]
+    posts += [("sessions/s/pages/1/correct", {"new": odd}), ("ocr", {"document": {"file_id": odd}})]
+    posts += [
+        ("ocr", {"document": {"image_url": at, "document_name": odd}})
+        for at in (url, odd, url + odd)
+    ]
+    json_type = {"Content-Type": "application/json"}
+    answers = [await web.get(f"/v1/{path}") for path in gets]
+    answers += [
+        await web.post(f"/v1/{p}", content=json.dumps(b), headers=json_type) for p, b in posts
+    ]
+    answers += [
+        await web.post(f"/v1/sessions/s/inputs?after=1&name={text}&key={text}", content=one)
+    ]
+    assert [(a.url.path, a.request.content[:60]) for a in answers if a.status_code >= 500] == []

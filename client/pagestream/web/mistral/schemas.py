@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from pagestream import ranges
 
@@ -13,14 +13,17 @@ _RUN = r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?"
 class ImageUrl(BaseModel):
     """Holds the longer form of `image_url`."""
 
-    url: str
+    url: str = Field(min_length=1)
 
 
 class Document(BaseModel):
     """Names the file to read, by one of `document_url`, `image_url` and `file_id`."""
 
+    # With a length to check, half of a surrogate pair is refused.
+    model_config = ConfigDict(str_min_length=1)
+
     document_url: str | None = None
-    document_name: str | None = None
+    document_name: str | None = Field(None, min_length=0)
     image_url: str | ImageUrl | None = None
     file_id: str | None = None
 

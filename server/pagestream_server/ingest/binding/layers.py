@@ -1,5 +1,6 @@
 """Puts the invisible text on a PDF page, so that no word of it is found twice."""
 
+import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -103,5 +104,7 @@ def add(
     page.Resources = Dictionary(resources | {"/Font": Dictionary(fonts)})
     text = f"q {matrix.encode().decode()} cm {hidden_text.content(lines, height, font)} Q"
     # Before the page's own drawing, which may leave any state behind.
-    page.contents_add(f"{text} {before}\n".encode(), prepend=True)
+    # It is compressed now, since it stays in memory until the book is saved.
+    data = zlib.compress(f"{text} {before}\n".encode())
+    page.contents_add(pdf.make_stream(data, Filter=Name.FlateDecode), prepend=True)
     page.contents_add(f"\n{after}".encode())
