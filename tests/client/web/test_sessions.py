@@ -10,6 +10,7 @@ import pytest
 from pagestream import Delta
 from pagestream.live import readable
 from pagestream.options import FORMATS
+from pagestream.scanner.spool import unfinished
 from pagestream.web.routes.events import LiveText
 from tests.client.commands import identities_in, markdown
 from tests.support import pages
@@ -171,3 +172,12 @@ async def test_no_odd_value_is_a_server_error(web, app, odd):
         await web.post(f"/v1/sessions/s/inputs?after=1&name={text}&key={text}", content=one)
     ]
     assert [(a.url.path, a.request.content[:60]) for a in answers if a.status_code >= 500] == []
+
+
+async def test_deleting_an_unfinished_scan_leaves_no_spool(web, app, tray):
+    await app.client.open("s")
+    tray.load(1, "jam")
+    assert (await web.post("/v1/sessions/s/scan", json={})).json()["pause"]["is_fault"]
+    assert unfinished() == ["s"]
+    await web.delete("/v1/sessions/s")
+    assert unfinished() == []

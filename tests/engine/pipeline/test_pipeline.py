@@ -202,12 +202,16 @@ async def test_the_pdf_has_each_word_on_its_print_and_boxes_map_back(client):
         assert json.loads(await exported(session, "json"))["pages"][0]["skew"] == page.skew
     assert (page.rotation, page.skew) == (180, pytest.approx(5, abs=0.1))
     assert all(block.confidence > 0.9 for block in page.blocks)
-    (truth,), (found,) = sheet.search_for("Customs"), copy.search_for("Customs")
-    assert (found.x0, found.x1) == pytest.approx((truth.x0, truth.x1), abs=1)
-    assert truth.y0 < found.y0 < found.y1 < truth.y1
+    # The copy is upright, and as skewed as it was sent, which moves this word by a whole line.
+    straight, found = (one.search_for("enters,")[0] for one in (sheet, copy))
+    centre = (sheet.rect.tl + sheet.rect.br) / 2
+    on_the_slope = ((straight.tl + straight.br) / 2 - centre) * pymupdf.Matrix(-5) + centre
+    assert abs((found.tl + found.br) / 2 - on_the_slope) < 3
+    assert found.width == pytest.approx(straight.width, abs=2)
     shown = drawn(copy).resize((84, 60), Image.Resampling.BOX)
-    assert difference(shown, image.resize((84, 60), Image.Resampling.BOX)) < 2
+    assert difference(shown, sent.rotate(180).resize((84, 60), Image.Resampling.BOX)) < 2
 
+    (truth,) = sheet.search_for("Customs")
     (box,) = [word.box for line in page.lines for word in line.words if word.text == "Customs"]
     x, y = page.on_original((box.left + box.right) / 2, (box.top + box.bottom) / 2)
     mark = Image.new("L", image.size)

@@ -117,7 +117,7 @@ def holders(path):
     for child in psutil.Process().children():
         with contextlib.suppress(psutil.Error, OSError):
             links = (link.readlink() for link in Path(f"/proc/{child.pid}/fd").iterdir())
-            if any(str(link).startswith(str(path)) for link in links):
+            if any(str(link).startswith(str(path.resolve())) for link in links):
                 found.append(child)
     return found
 

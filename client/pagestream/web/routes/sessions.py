@@ -1,5 +1,6 @@
 """Opens sessions, feeds them, and gives their results."""
 
+import shutil
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from typing import Annotated, Any, TypeVar
@@ -12,10 +13,11 @@ from pagestream import PagestreamError
 from pagestream.fencing import retry_if_fenced
 from pagestream.options import Format
 from pagestream.ranges import LAST_PAGE, span
+from pagestream.scanner.spool import spool_folder
 from pagestream.serial import plain
 from pagestream.temporary import temporary_session
 from pagestream.web import transfers
-from pagestream.web.gateway import BRIEFLY, Client, Session, while_connected
+from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
 
 T = TypeVar("T")
@@ -123,9 +125,11 @@ async def status(session: Session) -> Any:
 
 
 @router.delete("/sessions/{id}", status_code=204)
-async def delete(session: Session) -> None:
-    """Delete a session, with its files and results."""
+async def delete(request: Request, session: Session) -> None:
+    """Delete a session, with its files, its results and any scanned sheets that were not sent."""
     await session.delete()
+    if gateway_of(request).is_personal:
+        shutil.rmtree(spool_folder(session.id), ignore_errors=True)
 
 
 @router.put("/sessions/{id}/inputs/{sequence}")
