@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 import grpc
 
-from pagestream import errors, ranges, results, waiting
+from pagestream import convert, errors, ranges, waiting
 from pagestream.options import (
     FORMATS,
     ExportOptions,
@@ -84,7 +84,7 @@ class AsyncSession:
             header = pb.InputHeader(
                 size=opened.size, sha256=opened.sha256, name=opened.name, **given
             )
-            return results.to_receipt(await upload(header, opened))
+            return convert.to_receipt(await upload(header, opened))
 
     async def _feed(self, source: Source, options: InputOptions, **correction: int) -> Receipt:
         given = given_options(options, InputOptions, "input") | correction
@@ -121,13 +121,13 @@ class AsyncSession:
         """Leave pages out of the document, or with `undo` bring them back."""
         pages = ranges.to_messages(ranges.from_argument(numbers))
         request = pb.ExcludePagesRequest(pages=pages, undo=undo)
-        return results.to_session((await self._call(self._stub.ExcludePages, request)).session)
+        return convert.to_session((await self._call(self._stub.ExcludePages, request)).session)
 
     async def move(self, numbers: int | range, *, after: int) -> SessionInfo:
         """Put a page, or a range of them, behind the page numbered `after`, or with 0 in front."""
         [pages] = ranges.to_messages(ranges.from_argument(numbers))
         request = pb.MovePagesRequest(pages=pages, after=after)
-        return results.to_session((await self._call(self._stub.MovePages, request)).session)
+        return convert.to_session((await self._call(self._stub.MovePages, request)).session)
 
     async def retry(
         self, numbers: Pages | None = None, **options: Unpack[RetryOptions]
@@ -160,12 +160,12 @@ class AsyncSession:
             accept=accept,
             key=uuid.uuid4().hex[:16],
         )
-        return results.to_page((await self._call(self._stub.CorrectPage, request)).page)
+        return convert.to_page((await self._call(self._stub.CorrectPage, request)).page)
 
     async def rename(self, title: str) -> SessionInfo:
         """Give the session a title for people. Its id stays."""
         request = pb.RenameSessionRequest(title=title)
-        return results.to_session((await self._call(self._stub.RenameSession, request)).session)
+        return convert.to_session((await self._call(self._stub.RenameSession, request)).session)
 
     async def split(
         self, rule: str | None = None, *, before: Iterable[int] = (), join: Iterable[int] = ()
@@ -175,7 +175,7 @@ class AsyncSession:
         Whatever the rule, the pages numbered `before` begin a document, and those in `join` do not.
         """
         request = pb.SplitSessionRequest(rule=rule, before=before, joined=join)
-        return results.to_session((await self._call(self._stub.SplitSession, request)).session)
+        return convert.to_session((await self._call(self._stub.SplitSession, request)).session)
 
     async def documents(
         self, rule: str | None = None, *, follow: bool = False
@@ -193,7 +193,7 @@ class AsyncSession:
                 backoff.idled()
                 if (document := message.document).number > len(versions):
                     versions.append(document.version)
-                    yield results.to_document(document)
+                    yield convert.to_document(document)
                 elif document.number and versions[document.number - 1] != document.version:
                     raise changed(self.id)
 
@@ -201,12 +201,12 @@ class AsyncSession:
         """Return the result at this position in the document, or None if there is none yet."""
         request = pb.ListPagesRequest(first_page=position, page_size=1)
         found = (await self._call(self._stub.ListPages, request)).pages
-        return next((results.to_page(page) for page in found if page.position == position), None)
+        return next((convert.to_page(page) for page in found if page.position == position), None)
 
     async def image(self, number: int, max_edge: int = 1600) -> PageImage:
         """Draw the page with this number as it was read, so that its boxes fit."""
         request = pb.GetPageImageRequest(number=number, max_edge=max_edge)
-        return results.to_image(await self._call(self._stub.GetPageImage, request))
+        return convert.to_image(await self._call(self._stub.GetPageImage, request))
 
     def input(self, sequence: int) -> AsyncGenerator[bytes, None]:
         """Yield, in parts, the file that was sent under this sequence number."""
@@ -218,7 +218,7 @@ class AsyncSession:
     ) -> Receipt:
         """Record a failed page in place of a sheet that cannot be sent."""
         skip = pb.Skip(sequence=sequence or 0, name=name, detail=detail[:1024])
-        return results.to_receipt(await self._feeder.skip(skip))
+        return convert.to_receipt(await self._feeder.skip(skip))
 
     async def flush(self) -> int:
         """Have every page so far read without waiting for more. Returns the last one's number."""
@@ -229,17 +229,17 @@ class AsyncSession:
 
         Raises ConflictError if `expected_pages` is given and the session has another count.
         """
-        return results.to_session((await self._feeder.finish(expected_pages)).session)
+        return convert.to_session((await self._feeder.finish(expected_pages)).session)
 
     async def status(self) -> SessionInfo:
         """Return the session's current state and page counts."""
         response = await self._call(self._stub.GetSession, pb.GetSessionRequest())
-        return results.to_session(response.session)
+        return convert.to_session(response.session)
 
     async def cancel(self) -> SessionInfo:
         """Stop reading. The results so far are kept."""
         response = await self._call(self._stub.CancelSession, pb.CancelSessionRequest())
-        return results.to_session(response.session)
+        return convert.to_session(response.session)
 
     async def delete(self) -> None:
         """Delete the session, with its files and results. If it has expired, free its id."""
@@ -295,11 +295,11 @@ class AsyncSession:
         async with aclosing(self._watch(after, deltas)) as messages:
             async for message in messages:
                 if message.event.HasField("page"):
-                    yield results.to_page(message.event.page, message.event.id)
+                    yield convert.to_page(message.event.page, message.event.id)
                 elif message.HasField("delta"):
-                    yield results.to_delta(message.delta)
+                    yield convert.to_delta(message.delta)
                 elif message.HasField("session"):
-                    yield results.to_session(message.session)
+                    yield convert.to_session(message.session)
 
     async def _pages(self, after: int, until: int | None) -> AsyncGenerator[Page, None]:
         # From a cursor, the last of the results that are asked for may be any page's revision.
@@ -315,12 +315,12 @@ class AsyncSession:
             async for message in messages:
                 event, page = message.event, message.event.page
                 if message.HasField("session"):
-                    info = results.to_session(message.session)
+                    info = convert.to_session(message.session)
                 is_wanted = until is None or page.number <= until
                 if is_wanted and page.revision > revisions.get(page.number, 0):
                     if page.revision > 1:
                         revisions[page.number] = page.revision
-                    yield results.to_page(page, event.id)
+                    yield convert.to_page(page, event.id)
                 if until and (event.id >= last_event if last_event else page.number >= until):
                     return
         if info.state == "cancelled":
@@ -355,14 +355,10 @@ class AsyncSession:
         """
         given_options(options, WaitOptions, "wait")
         await self._wait(options, None)
-        request = pb.ListPagesRequest(words=words)
-        while True:
-            listed = await self._call(self._stub.ListPages, request)
+        request = pb.ListPagesRequest(session_id=self.id, words=words)
+        async for listed in self._connection.listing(self._stub.ListPages, request, self.id):
             for page in listed.pages:
-                yield results.to_page(page)
-            if not listed.next_page_token:
-                return
-            request.page_token = listed.next_page_token
+                yield convert.to_page(page)
 
     async def _download(
         self, method: grpc.aio.UnaryStreamMultiCallable[Any, Any], asked: Any, follow: bool
@@ -511,24 +507,16 @@ class AsyncClient:
     async def sessions(self) -> AsyncGenerator[SessionInfo, None]:
         """Yield the state of every session, newest first."""
         request = pb.ListSessionsRequest()
-        while True:
-            listed = await self._connection.call(self._connection.stub.ListSessions, request)
+        async for listed in self._connection.listing(self._connection.stub.ListSessions, request):
             for session in listed.sessions:
-                yield results.to_session(session)
-            if not listed.next_page_token:
-                return
-            request.page_token = listed.next_page_token
+                yield convert.to_session(session)
 
     async def search(self, words: str) -> AsyncGenerator[Hit, None]:
         """Yield the pages that have all these words, the latest read first."""
         request = pb.SearchRequest(query=words)
-        while True:
-            found = await self._connection.call(self._connection.stub.Search, request)
+        async for found in self._connection.listing(self._connection.stub.Search, request):
             for hit in found.hits:
-                yield results.to_hit(hit)
-            if not found.next_page_token:
-                return
-            request.page_token = found.next_page_token
+                yield convert.to_hit(hit)
 
     async def separator_sheet(self, barcode: str = "") -> bytes:
         """Return a PDF of a separator sheet. The document that follows it gets its `barcode`."""
@@ -538,7 +526,7 @@ class AsyncClient:
     async def info(self) -> ServerInfo:
         """Return the server's version, engine, model, limits and current load."""
         request = pb.GetServerInfoRequest()
-        return results.to_server(
+        return convert.to_server(
             await self._connection.call(self._connection.stub.GetServerInfo, request)
         )
 

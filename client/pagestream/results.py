@@ -1,24 +1,12 @@
 """Defines what the SDK returns. The comments in `proto/` describe each field."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
-from typing import Any, Literal, NamedTuple, TypeVar
-
-from pagestream import ranges
-from pagestream.v1 import document_pb2, service_pb2, session_pb2
-
-T = TypeVar("T")
+from datetime import date, datetime
+from typing import Literal, NamedTuple
 
 # `unknown` is a value from a newer server.
 PageStatus = Literal["ok", "blank", "truncated", "looped", "suspect", "failed", "unknown"]
 SessionState = Literal["open", "finishing", "complete", "cancelled", "unknown"]
-
-
-def _word(enum: Any, value: int) -> str:
-    """PAGE_STATUS_OK is `ok`. A value from a newer server is `unknown`."""
-    if value not in enum.values():
-        return "unknown"
-    return str(enum.Name(value)).split("_", 2)[2].lower()
 
 
 class Box(NamedTuple):
@@ -282,122 +270,3 @@ class ServerInfo:
     max_render_seconds: float = 0
     languages: list[str] = field(default_factory=list)
     engines: list[str] = field(default_factory=list)
-
-
-def _build(kind: type[T], message: Any, **given: Any) -> T:
-    """Fields that are not given come from the message's fields of the same names."""
-    names = kind.__annotations__.keys() - given.keys()
-    return kind(**{name: getattr(message, name) for name in names}, **given)
-
-
-def _word_of(word: document_pb2.Word) -> Word:
-    return _build(Word, word, box=_build(Box, word.box) if word.HasField("box") else None)
-
-
-def _block(block: document_pb2.Block) -> Block:
-    return _build(
-        Block,
-        block,
-        box=_build(Box, block.box) if block.HasField("box") else None,
-        rows=[[_build(Cell, cell) for cell in row.cells] for row in block.rows],
-        confidence=block.confidence if block.HasField("confidence") else None,
-        doubtful=list(map(_word_of, block.doubtful)),
-    )
-
-
-def _input(source: document_pb2.PageInput) -> PageInput:
-    return _build(PageInput, source, labels=dict(source.labels))
-
-
-def to_document(document: document_pb2.Document) -> Document:
-    """Convert the protocol's document."""
-    pages = range(document.first_page, document.last_page + 1)
-    written = date.fromisoformat(document.date) if document.date else None
-    return _build(Document, document, pages=pages, date=written, input=_input(document.input))
-
-
-def to_hit(hit: service_pb2.Hit) -> Hit:
-    """Convert the protocol's hit of a search."""
-    return _build(Hit, hit, session=hit.session_id)
-
-
-def to_image(image: service_pb2.GetPageImageResponse) -> PageImage:
-    """Convert the reply of GetPageImage."""
-    return _build(PageImage, image)
-
-
-def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
-    """Convert the protocol's page. `event_id` is that of the event that carried it, if any."""
-    return _build(
-        Page,
-        page,
-        status=_word(document_pb2.PageStatus, page.status),
-        context=_word(document_pb2.PageContext, page.context),
-        source=_word(document_pb2.PageSource, page.source),
-        check=_word(document_pb2.PageCheck, page.check) if page.check else "none",
-        barcodes=list(page.barcodes),
-        corrected=bool(page.corrections),
-        blocks=[_block(block) for block in page.blocks],
-        input=_input(page.input),
-        event_id=event_id,
-        to_original=tuple(page.to_original),
-        lines=[
-            Line(block=line.block, words=list(map(_word_of, line.words))) for line in page.lines
-        ],
-    )
-
-
-def to_delta(delta: session_pb2.Delta) -> Delta:
-    """Convert the protocol's provisional text to a `Delta`."""
-    return _build(Delta, delta)
-
-
-def to_receipt(ack: service_pb2.Ack) -> Receipt:
-    """Convert the protocol's acknowledgement to a `Receipt`."""
-    return _build(Receipt, ack, pages=range(ack.first_page, ack.first_page + ack.page_count))
-
-
-def to_session(session: session_pb2.Session) -> SessionInfo:
-    """Convert the protocol's session to a `SessionInfo`, with its times in UTC."""
-    as_they_came = [range(1, session.page_count + 1)] if session.page_count else []
-    return _build(
-        SessionInfo,
-        session,
-        state=_word(session_pb2.SessionState, session.state),
-        window=session.options.window or None,
-        mode=session.options.mode,
-        labels=dict(session.labels),
-        created=session.create_time.ToDatetime(UTC),
-        updated=session.update_time.ToDatetime(UTC),
-        expires=session.expire_time.ToDatetime(UTC) if session.HasField("expire_time") else None,
-        order=ranges.from_messages(session.order.pages)
-        if session.HasField("order")
-        else as_they_came,
-        excluded=ranges.from_messages(session.order.excluded),
-        drop_inputs=session.options.drop_inputs,
-        text_layer="auto" if session.options.text_layer else "off",
-        language=session.options.language,
-        engine=session.options.engine,
-        split=session.split.rule,
-        is_split=bool(session.split.rule or session.split.before),
-        inputs=[InputInfo(name=i.name, sha256=i.sha256.hex()) for i in session.details.inputs],
-        flagged=ranges.from_messages(session.details.flagged),
-        blank=ranges.from_messages(session.details.blank),
-        pages_blank=session.details.pages_blank,
-        idle=session.details.idle,
-    )
-
-
-def to_server(info: service_pb2.GetServerInfoResponse) -> ServerInfo:
-    """Convert the reply of GetServerInfo to a `ServerInfo`, with the limits as plain fields."""
-    limits = ("max_window", "max_page_tokens", "max_input_bytes", "max_page_pixels", "max_pages")
-    return _build(
-        ServerInfo,
-        info,
-        modes=list(info.modes),
-        languages=list(info.languages),
-        engines=list(info.engines),
-        max_render_seconds=info.limits.max_render_time.ToMilliseconds() / 1000,
-        usage=_build(EngineUsage, info.usage) if info.HasField("usage") else None,
-        **{name: getattr(info.limits, name) for name in limits},
-    )

@@ -7,7 +7,7 @@ import pytest
 
 import pagestream
 from pagestream import AsyncClient, FencedError, InputError, SessionClosedError, UnavailableError
-from pagestream.results import to_page
+from pagestream.convert import to_page
 from pagestream.v1 import document_pb2
 from tests.fakes.engine import expected_texts, identities
 from tests.support import pages

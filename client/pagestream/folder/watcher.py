@@ -169,11 +169,6 @@ class Watcher:
     def __exit__(self, *_: object) -> None:
         self.journal.close()
 
-    @property
-    def has_unfinished(self) -> bool:
-        """Whether any document was begun and is not yet marked as done."""
-        return bool(self.journal.unfinished())
-
     async def documents(self, *, once: bool = False) -> AsyncGenerator[Document, None]:
         """Yield the documents that were left unfinished, then each new one as it begins.
 

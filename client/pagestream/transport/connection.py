@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -190,6 +190,16 @@ class Connection:
         return await self.retrying(
             lambda: method(request, metadata=self.metadata(session_id), timeout=_CALL_SECONDS)
         )
+
+    async def listing(
+        self, method: grpc.aio.UnaryUnaryMultiCallable[Any, Any], request: Any, session_id: str = ""
+    ) -> AsyncIterator[Any]:
+        """Yield each response of a call that has a `page_token`, to the last."""
+        while True:
+            yield (response := await self.call(method, request, session_id))
+            if not response.next_page_token:
+                return
+            request.page_token = response.next_page_token
 
     async def receive(
         self, stream: grpc.aio.UnaryStreamCall[Any, T] | grpc.aio.StreamStreamCall[Any, T]

@@ -47,7 +47,7 @@ async def put(
 
 
 async def download(
-    parts: AsyncGenerator[bytes, None], name: str, media_type: str = "application/octet-stream"
+    parts: AsyncGenerator[bytes, None], media_type: str = "application/octet-stream"
 ) -> StreamingResponse:
     """Answer with a file. Its first part is waited for, so that an early error has a status."""
     first = await anext(parts, b"")
@@ -58,21 +58,23 @@ async def download(
             async for part in parts:
                 yield part
 
-    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
-    return StreamingResponse(whole(), 200, {"Content-Disposition": disposition}, media_type)
+    return StreamingResponse(whole(), media_type=media_type)
+
+
+def named(response: StreamingResponse, name: str) -> StreamingResponse:
+    """Have a browser save the answer under this name."""
+    response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return response
 
 
 async def export(
     session: AsyncSession, format: Format, pages: range | None = None, partial: bool = False
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
-    response = await download(
-        session.export(format, pages=pages, partial=partial),
-        _stem(await session.status()) + suffix_of(format),
-        _MEDIA_TYPES[format],
-    )
-    response.headers["Pagestream-Flagged-Pages"] = str((await session.status()).pages_flagged)
-    return response
+    parts = session.export(format, pages=pages, partial=partial)
+    response, info = await download(parts, _MEDIA_TYPES[format]), await session.status()
+    response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
+    return named(response, _stem(info) + suffix_of(format))
 
 
 def _stem(info: SessionInfo) -> str:

@@ -230,11 +230,6 @@ class Transaction:
         query = select(i.name, i.sha256).filter_by(session=key).order_by(i.sequence)
         return [(name, digest) for name, digest in self._orm.execute(query.limit(limit))]
 
-    def locked_inputs(self, key: str) -> Sequence[InputRecord]:
-        """List a session's inputs that have a stored password, in order."""
-        query = select(InputRecord).filter_by(session=key).where(InputRecord.password.is_not(None))
-        return self._orm.scalars(query.order_by(InputRecord.sequence)).all()
-
     def rescans(self, key: str, page: int) -> list[InputRecord]:
         """List a page's rescans, oldest first. A repeat by key has no file, and is left out."""
         query = select(InputRecord).filter_by(session=key, replaces=page)

@@ -94,7 +94,7 @@ async def delete(session: Session, file: File) -> Any:
 @router.get("/{id}/content", response_class=Response)
 async def content(session: Session, file: File) -> Response:
     """Stream a file as it was sent."""
-    return await transfers.download(session.input(1), file["filename"])
+    return transfers.named(await transfers.download(session.input(1)), file["filename"])
 
 
 @router.get("/{id}/url")

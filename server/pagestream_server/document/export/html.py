@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from pagestream import viewer
-from pagestream.results import to_page
+from pagestream.convert import to_page
 from pagestream.v1 import document_pb2 as pb
 from pagestream_server.document.export.source import Document
 from pagestream_server.document.picture import Picture

@@ -15,6 +15,7 @@ import xlsxwriter
 from pagestream.v1 import document_pb2 as pb
 from pagestream_server.document.export import cells
 from pagestream_server.document.export.source import Document, file_parts
+from pagestream_server.document.status import is_flagged
 from pagestream_server.document.stitch import tables
 from pagestream_server.document.stitch.flow import is_caption
 from pagestream_server.document.stitch.stitcher import More, Piece, Start, Stitcher
@@ -57,7 +58,7 @@ class _Tables:
         self._is_flagged = False
 
     def add(self, page: pb.Page) -> list[_Part]:
-        self._is_flagged = page.status not in (pb.PAGE_STATUS_OK, pb.PAGE_STATUS_BLANK)
+        self._is_flagged = is_flagged(page)
         for at, block in enumerate(page.blocks):
             if block.rows:
                 place = page.input.name, page.input.index + 1, page.position
