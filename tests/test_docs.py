@@ -10,7 +10,7 @@ from pathlib import Path
 import pymupdf
 import pytest
 
-from pagestream_engine.pipeline import tessdata
+from pagestream_page.ocr import tessdata
 from pagestream_server.command import command as server_command
 from tests.client.commands import Commands
 from tests.support import pages

@@ -11,7 +11,7 @@ from pagestream_engine import hub
 from pagestream_engine.protocol import EngineError, EngineName, EngineSettings, LoadedEngine
 
 if TYPE_CHECKING:
-    from pagestream_engine.pipeline.recognizer import Recognizer
+    from pagestream_page.ocr.recognizer import Recognizer
 
 GPU_MODEL = "baidu/Unlimited-OCR-2"
 CPU_MODEL = "ibm-granite/granite-docling-258M"
@@ -83,7 +83,7 @@ def likely_engine(settings: EngineSettings) -> str:
 
 
 def _choose_pipeline(settings: EngineSettings, why: str) -> Choice:
-    from pagestream_engine.pipeline import choice
+    from pagestream_page.ocr import choice
 
     if settings.device not in ("auto", "cpu"):
         raise EngineError("the pipeline engine runs only on a CPU; leave --device out")

@@ -4,12 +4,13 @@ An engine keeps nothing between windows. What one window hands to the next, its 
 a file that the server names, so an idle document costs the engine nothing.
 """
 
-from collections.abc import AsyncGenerator, Callable, Iterable
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import AsyncGenerator, Callable
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from pagestream_engine.footprint import Footprint
+from pagestream_page.geometry import Recognition, Rect
 
 Grammar = Literal["unlimited-ocr-2", "unlimited-ocr", "doctags", "regions", "markdown"]
 EngineName = Literal["sglang", "pipeline", "local", "remote"]
@@ -135,88 +136,17 @@ class Window(Struct, frozen=True, kw_only=True):
     # How often the engine has said to try it later.
     deferred: int = 0
     # For the `regions` grammar: what to read of its one page, in order.
-    regions: "list[Region]" = []
+    regions: "list[Crop]" = []
     # For an engine that gives words: read only a few lines, enough to tell the page from others.
     sample: bool = False
 
 
-class Rect(NamedTuple):
-    """Holds an axis-aligned rectangle by its edges, with y growing downwards."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def width(self) -> float:
-        """The distance from the left edge to the right."""
-        return self.right - self.left
-
-    @property
-    def height(self) -> float:
-        """The distance from the top edge to the bottom."""
-        return self.bottom - self.top
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        """The middle point, as (x, y)."""
-        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
-
-    def scaled(self, factor: float) -> "Rect":
-        """Return a copy with every coordinate multiplied by `factor`."""
-        return Rect(*(edge * factor for edge in self))
-
-    def moved(self, x: float, y: float) -> "Rect":
-        """Return a copy shifted right by `x` and down by `y`."""
-        return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
-
-    @classmethod
-    def around(cls, rects: "Iterable[Rect]") -> "Rect":
-        """Return the smallest rectangle that contains all of `rects`, which must not be empty."""
-        left, top, right, bottom = zip(*rects, strict=True)
-        return cls(min(left), min(top), max(right), max(bottom))
-
-
-class Region(Struct, frozen=True):
+class Crop(Struct, frozen=True):
     """Holds a block's label and heading level, and its box from 0 to 1."""
 
     label: str
     box: Rect
     level: int = 0
-
-
-# Turns a number into a superscript.
-RAISED = str.maketrans(
-    "0123456789+-\u2212()",
-    "\u2070\xb9\xb2\xb3\u2074\u2075\u2076\u2077\u2078\u2079\u207a\u207b\u207b\u207d\u207e",
-)
-
-
-class Word(Struct, frozen=True, array_like=True):
-    """Holds a recognised word, with its box in pixels and a confidence from 0 to 1."""
-
-    text: str
-    # Around its ink.
-    box: Rect
-    confidence: float
-    # The letters of its line are evenly spaced.
-    monospaced: bool = False
-
-
-class Recognition(Struct, frozen=True):
-    """Holds what a line recogniser found on a page, in the pixels of its image."""
-
-    # Each has its words in reading order. A line may be a part of a printed one.
-    lines: list[list[Word]]
-    # Straight lines, as in a table.
-    rules: list[Rect] = []
-    # Areas of ink or tone that are neither words nor rules.
-    pictures: list[Rect] = []
-    # Lines of print, and marks of a letter's size, of which the recogniser made little or nothing.
-    unread: list[Rect] = []
-    # Rows of marks that it took for dirt. Handwriting may be among them.
-    dismissed: list[Rect] = []
 
 
 class Delta(Struct, frozen=True, tag=True):

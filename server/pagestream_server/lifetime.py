@@ -13,9 +13,9 @@ from pagestream_engine.cores import cores
 from pagestream_engine.supervisor import Supervisor
 from pagestream_server import logs
 from pagestream_server.idling import until_idle
-from pagestream_server.ingest.pool import RenderProcess
 from pagestream_server.server import serving
 from pagestream_server.settings import Settings
+from pagestream_server.workers.pool import RenderProcess
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from sqlalchemy import URL
 
+from pagestream_page.inputs import Limits
 from pagestream_server.api.health import Health
 from pagestream_server.api.info import server_info
 from pagestream_server.api.inspection import Inspector
@@ -21,8 +22,6 @@ from pagestream_server.api.service import SessionService
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.errors import StartupError, StoreError
-from pagestream_server.ingest.outcomes import Limits
-from pagestream_server.ingest.pool import Ingest, RenderProcess
 from pagestream_server.metrics import Metrics
 from pagestream_server.monitor import EngineMonitor, StoreMonitor
 from pagestream_server.scheduler.backend import Backend, RestartingEngine
@@ -46,6 +45,7 @@ from pagestream_server.store.tail_cache import TailCache
 from pagestream_server.streams.images import Images
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.readers import Readers
+from pagestream_server.workers.pool import Ingest, RenderProcess
 
 log = logging.getLogger(__name__)
 

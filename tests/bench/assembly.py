@@ -14,8 +14,8 @@ from pathlib import Path
 
 from pagestream.v1 import service_pb2
 from pagestream.v1.document_pb2 import Page
+from pagestream_page.results import Picture
 from pagestream_server.document.export.writers import WRITERS
-from pagestream_server.document.picture import Picture
 from tests.server.document.readings import (
     DOCTAGS,
     FOLIO,

@@ -8,8 +8,8 @@ from PIL import ImageDraw
 
 from pagestream import AsyncClient, InputError
 from tests.fakes.engine import identities
-from tests.server.ingest.sheets import scan
-from tests.server.ingest.test_limits import capped_server, huge_png
+from tests.page.decode.test_limits import capped_server, huge_png
+from tests.page.sheets import scan
 from tests.support import pages
 from tests.support.processes import FAKE, ServerProcess
 

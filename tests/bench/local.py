@@ -19,9 +19,10 @@ from pagestream_engine import catalog
 from pagestream_engine.local.engine import MODE, load
 from pagestream_engine.local.prompt import prompt_text
 from pagestream_engine.protocol import EngineSettings, PageText, Window
+from pagestream_page import render
+from pagestream_page.inputs import InputFile
+from pagestream_page.options import RenderOptions
 from pagestream_server.document.page import fill
-from pagestream_server.ingest import worker
-from pagestream_server.ingest.outcomes import InputFile, Treatment
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.bench.rounds import alternate, compare, machine, timed
 from tests.support.accuracy import edit_distance
@@ -40,9 +41,9 @@ FLAGS = {
 def draw_pages(document, folder):
     """As the server gives them to an engine."""
     file = InputFile(document)
-    paths = [folder / f"page-{n}" for n in range(worker.count_pages(file, LIMITS))]
+    paths = [folder / f"page-{n}" for n in range(render.count_pages(file, LIMITS))]
     for index, path in enumerate(paths):
-        worker.render(file, index, path, Treatment(rotation=0), LIMITS, None)
+        render.render(file, index, path, RenderOptions(rotation=0), LIMITS, None)
     return [str(path) for path in paths if path.exists()]
 
 

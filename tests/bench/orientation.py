@@ -11,10 +11,10 @@ from collections import Counter
 
 from PIL import Image
 
-from pagestream_server.ingest import files
-from pagestream_server.ingest.analysis import blank, classifier, upright
-from pagestream_server.ingest.outcomes import InputFile
-from pagestream_server.ingest.source import Drawn
+from pagestream_page.decode import files
+from pagestream_page.decode.source import Raster
+from pagestream_page.image import blank, classifier, upright
+from pagestream_page.inputs import InputFile
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.support.limits import LIMITS
 
@@ -31,7 +31,7 @@ def _sheets(most):
         for index in range(0, entry["pages"], -(-entry["pages"] // most)):
             with files.reading(InputFile(manifest.parent / entry["path"]), LIMITS) as source:
                 drawn = source.page(index).draw(EDGE)
-            yield f"{entry['path']} {index + 1}", Drawn(drawn.image, drawn.dpi)
+            yield f"{entry['path']} {index + 1}", Raster(drawn.image, drawn.dpi)
 
 
 async def run(_, model, most):
@@ -48,7 +48,7 @@ async def run(_, model, most):
                 angle + slope, Image.Resampling.BILINEAR, expand=True, fillcolor=255
             )
             started = time.process_time()
-            placement, _ = upright.find(Drawn(image, sheet.dpi), None, True, model)
+            placement, _ = upright.find(Raster(image, sheet.dpi), None, True, model)
             found = placement.rotation
             errors.append(abs(placement.skew - slope))
             seconds[lay] += time.process_time() - started

@@ -17,10 +17,11 @@ import cv2
 import psutil
 
 from pagestream import AsyncClient
-from pagestream_engine.pipeline import choice, ppocr, reader
 from pagestream_engine.protocol import Window
-from pagestream_server.ingest import worker
-from pagestream_server.ingest.outcomes import InputFile, Treatment
+from pagestream_page import render
+from pagestream_page.inputs import InputFile
+from pagestream_page.ocr import choice, ppocr, reader
+from pagestream_page.options import RenderOptions
 from tests.bench import peers
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.bench.rounds import alternate, compare, machine, timed
@@ -126,11 +127,11 @@ def _arithmetic(files, folder):
             spent.clear()
             started = time.thread_time()
             for file in files:
-                worker.render(
-                    InputFile(file), 0, image, Treatment(for_recognizer=True), LIMITS, None
+                render.render(
+                    InputFile(file), 0, image, RenderOptions(for_recognizer=True), LIMITS, None
                 )
                 window = Window(id="", mode="page", index=0, pages=[])
-                worker.lay_out(reader.read_page(str(image), recognizer, window, len), image, False)
+                render.lay_out(reader.read_page(str(image), recognizer, window, len), image, False)
     return sum(spent), time.thread_time() - started
 
 

@@ -12,8 +12,9 @@ from PIL import Image
 
 from pagestream_engine.child import WORKER
 from pagestream_engine.protocol import EngineError, EngineSettings, Window
-from pagestream_server.ingest import worker
-from pagestream_server.ingest.outcomes import InputFile, Treatment
+from pagestream_page import render
+from pagestream_page.inputs import InputFile
+from pagestream_page.options import RenderOptions
 from tests.bench import rivals
 from tests.rig import checkpoint
 from tests.rig.checkpoint import PAGE_CAP
@@ -60,8 +61,8 @@ def ingest_seconds(files, rounds):
         started = time.process_time()
         for path in files:
             file, target = InputFile(path), path.with_suffix(".page")
-            worker.count_pages(file, LIMITS)
-            worker.render(file, 0, target, Treatment(), LIMITS, None)
+            render.count_pages(file, LIMITS)
+            render.render(file, 0, target, RenderOptions(), LIMITS, None)
         return (time.process_time() - started) / len(files)
 
     return statistics.median(once() for _ in range(rounds))

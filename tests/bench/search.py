@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import sqlalchemy as sa
 
 from pagestream import AsyncClient
-from pagestream_server.document.terms import terms
+from pagestream_page.terms import terms
 from pagestream_server.store.records import Record
 from tests.bench import shelves
 from tests.bench.rounds import alternate, compare, machine, timed

@@ -5,7 +5,7 @@ import time
 import pymupdf
 
 from tests.bench.rounds import alternate, compare, machine
-from tests.server.ingest.sheets import prepare
+from tests.page.sheets import prepare
 
 FLAGS = {"rounds": 5}
 COLUMNS, WIDTH, HEIGHT, MARK = 25, 40, 10, 12

@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from pagestream_engine.protocol import PageText, Recognition, Rect, WindowEnd, Word
+from pagestream_engine.protocol import PageText, WindowEnd
+from pagestream_page.geometry import Recognition, Rect, Word
 from tests.fakes.engine import FakeEngine
 from tests.support import pages
 

@@ -15,7 +15,13 @@ from tests.rig.checkpoint import ROOT
 NAME = "gpu-check"
 MOST_MIB = 60
 HERE = Path(__file__).parent
-SOURCES = "engine_ext/pagestream_engine", "tests/gpu", "tests/rig", "tests/support"
+SOURCES = (
+    "engine_ext/pagestream_engine",
+    "server/pagestream_page",
+    "tests/gpu",
+    "tests/rig",
+    "tests/support",
+)
 
 
 def copy(source, target, *but):

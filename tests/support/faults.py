@@ -8,7 +8,8 @@ from PIL import Image
 
 from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Page
-from pagestream_engine.protocol import PageText, Recognition
+from pagestream_engine.protocol import PageText
+from pagestream_page.geometry import Recognition
 from pagestream_server.document.page import fill
 from pagestream_server.document.verify import verdict
 from tests.support.recognizers import recognized

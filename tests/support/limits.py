@@ -1,4 +1,4 @@
-from pagestream_server.ingest.outcomes import Limits
+from pagestream_page.inputs import Limits
 from pagestream_server.settings import Settings
 
 LIMITS = Limits(Settings().max_page_pixels, Settings().render_timeout)

@@ -7,9 +7,9 @@ import grpc
 
 from pagestream import AsyncClient
 from pagestream.v1.service_pb2_grpc import PagestreamServiceStub
-from pagestream_server.ingest.pool import RenderProcess
 from pagestream_server.server import Server, serving
 from pagestream_server.settings import Settings
+from pagestream_server.workers.pool import RenderProcess
 from tests.fakes.engine import FakeEngine
 from tests.support.waiting import all_free, eventually
 

@@ -27,7 +27,7 @@ from pagestream_engine.protocol import (
     WindowEnd,
     WindowEvent,
 )
-from pagestream_engine.revision import revision_of
+from pagestream_page.revision import revision_of
 
 MODE = "page"
 _WINDOW = 10

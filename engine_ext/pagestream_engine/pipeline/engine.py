@@ -11,8 +11,6 @@ import numpy as np
 
 from pagestream_engine import tracebacks
 from pagestream_engine.cores import cores
-from pagestream_engine.pipeline import reader
-from pagestream_engine.pipeline.recognizer import Recognizer
 from pagestream_engine.protocol import (
     Delta,
     EngineError,
@@ -23,8 +21,10 @@ from pagestream_engine.protocol import (
     Window,
     WindowEnd,
     WindowEvent,
-    Word,
 )
+from pagestream_page.geometry import Word
+from pagestream_page.ocr import reader
+from pagestream_page.ocr.recognizer import Recognizer
 
 log = logging.getLogger(__name__)
 

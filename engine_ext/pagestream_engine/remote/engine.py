@@ -13,12 +13,11 @@ from msgspec import json
 from msgspec.structs import replace
 
 from pagestream_engine.protocol import (
+    Crop,
     Delta,
     EngineInfo,
     EngineSettings,
     PageText,
-    Rect,
-    Region,
     TryLaterError,
     Usage,
     Window,
@@ -28,6 +27,7 @@ from pagestream_engine.protocol import (
 from pagestream_engine.remote import images, profiles
 from pagestream_engine.remote.answer import Answer
 from pagestream_engine.remote.client import Client, InternalError, Model, RefusedError
+from pagestream_page.geometry import Rect
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ async def _together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     return [task.result() for task in tasks]
 
 
-def _head(region: Region) -> str:
+def _head(region: Crop) -> str:
     level = f"<LEVEL{region.level}>" if region.level else ""
     return f"<BLOCK>{region.label}{level}{[round(999 * edge) for edge in region.box]}<FORK>"
 
@@ -146,7 +146,7 @@ class RemoteEngine:
 
     async def _by_regions(self, window: Window, path: str, emit: Emit) -> PageText:
         """A page in which the layout found nothing is one region."""
-        regions = window.regions or [Region("text", Rect(0, 0, 1, 1))]
+        regions = window.regions or [Crop("text", Rect(0, 0, 1, 1))]
         read = [region for region in regions if region.label not in _FIGURES]
         boxes = [region.box for region in read]
         urls = await asyncio.to_thread(images.region_urls, path, boxes, self._profile.edge)

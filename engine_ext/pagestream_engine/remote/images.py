@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 
-from pagestream_engine.protocol import Rect
+from pagestream_page.geometry import Rect
 
 _JPEG = cv2.IMWRITE_JPEG_QUALITY, 95
 # Of the page's longer side. A region's box hugs its ink, and models are used to some paper.

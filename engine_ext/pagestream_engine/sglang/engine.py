@@ -22,7 +22,6 @@ from pagestream_engine.protocol import (
     WindowEnd,
     WindowEvent,
 )
-from pagestream_engine.revision import revision_of
 from pagestream_engine.sglang import handoff, tail_file
 from pagestream_engine.sglang.attribution import PageSplitter
 from pagestream_engine.sglang.profiles.base import Profile, Prompt
@@ -35,6 +34,7 @@ from pagestream_engine.sglang.report import (
     WindowParams,
 )
 from pagestream_engine.sglang.transcript import load_tokenizer
+from pagestream_page.revision import revision_of
 
 _TAIL_POLL_SECONDS = 0.005
 _NO_TAIL = "the window before it left no tail"

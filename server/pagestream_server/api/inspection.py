@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pagestream import ranges
-from pagestream_server.ingest.outcomes import InputFile, UnreadableError
-from pagestream_server.ingest.pool import Ingest
+from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_server.settings import MIB, Settings
 from pagestream_server.store.records import InputRecord
 from pagestream_server.store.secrets import Vault
+from pagestream_server.workers.pool import Ingest
 
 
 def _selected(new: InputRecord, in_file: int) -> int:

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from pagestream.v1 import service_pb2 as pb
+from pagestream_page.inputs import UnreadableError
 from pagestream_server import errors
 from pagestream_server.api import messages
 from pagestream_server.api.inspection import Inspector
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.uploads import Uploads
-from pagestream_server.ingest.outcomes import UnreadableError
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.options import checked_rotation
 from pagestream_server.settings import MIB

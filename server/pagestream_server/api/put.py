@@ -8,13 +8,13 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from pagestream.v1 import service_pb2 as pb
+from pagestream_page.inputs import UnreadableError
 from pagestream_server import errors
 from pagestream_server.api import messages
 from pagestream_server.api.inspection import Inspector
 from pagestream_server.api.intake import ack_of, record_of, refusal
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.uploads import Upload, Uploads
-from pagestream_server.ingest.outcomes import UnreadableError
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.store.records import InputRecord

@@ -7,8 +7,8 @@ import time
 import uuid
 from pathlib import Path
 
+from pagestream_page.inputs import UnreadableError
 from pagestream_server.errors import store_error
-from pagestream_server.ingest.outcomes import UnreadableError
 from pagestream_server.store.records import InputRecord
 
 _KEPT_SECONDS = 300

@@ -10,13 +10,6 @@ from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Box
 from pagestream_server.document.traced import Traced
 
-# The characters of scripts that put no space between words, for use inside `[]`.
-UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff"
-    "\uff00-\uff9f\U00020000-\U0003ffff"
-)
-# It follows each letter that is struck out, and shows so in plain text too.
-STROKE = "\u0336"
 _LONGEST_TAG = 256
 
 

@@ -3,22 +3,17 @@
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from pagestream.v1.document_pb2 import Word
-from pagestream_server.document.blocks import UNSPACED, Parsed
+from pagestream_page.doubts import least_sure
+from pagestream_page.scripts import UNSPACED
+from pagestream_server.document.blocks import Parsed
 from pagestream_server.document.traced import ADDED
 
 # A block lists its words below this: up to a tenth of them, or a handful if it is short.
 _SURE = 0.9
-_HANDFUL = 5
 _WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|[^\s{UNSPACED}]+")
-
-
-def least_sure(words: Iterable[Word], below: float) -> list[Word]:
-    """Return the least sure words under `below`: up to five, or a tenth if that is more."""
-    ranked = sorted(words, key=lambda word: word.confidence)
-    return [word for word in ranked[: max(_HANDFUL, len(ranked) // 10)] if word.confidence < below]
 
 
 class Confidence:

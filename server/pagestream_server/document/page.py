@@ -7,11 +7,11 @@ from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine import loops
 from pagestream_engine.protocol import Grammar, PageText
+from pagestream_page.results import GlyphStatistics
 from pagestream_server.document import plausibility
 from pagestream_server.document.blocks import Parsed, Parser
 from pagestream_server.document.confidence import Confidence
 from pagestream_server.document.export import markdown
-from pagestream_server.document.lettering import Lettering
 from pagestream_server.document.parse.doctags import DocTagsParser
 from pagestream_server.document.parse.markdown import MarkdownParser
 from pagestream_server.document.parse.regions import RegionParser
@@ -95,12 +95,12 @@ def fill_from_parts(
         )
 
 
-def check(page: pb.Page, lettering: Lettering, retry: PageText | None = None) -> None:
+def check(page: pb.Page, glyphs: GlyphStatistics, retry: PageText | None = None) -> None:
     """Flag a whole reading that is unlikely to be true. `retry` is given if it was one."""
     # Print that is the wrong way round is also print that a recogniser cannot read.
-    is_explained = page.status == pb.PAGE_STATUS_SUSPECT and lettering.is_misplaced
+    is_explained = page.status == pb.PAGE_STATUS_SUSPECT and glyphs.is_misplaced
     if page.status == pb.PAGE_STATUS_OK or is_explained:
-        doubt = plausibility.against_print(page.blocks, lettering)
+        doubt = plausibility.against_print(page.blocks, glyphs)
         if retry and not (doubt or retry.recognition):
             doubt = plausibility.against_retry(page.blocks, retry.logprobs)
         if doubt:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Page
-from pagestream_engine.protocol import Recognition, Rect
-from pagestream_server.document.blocks import UNSPACED
-from pagestream_server.document.lettering import Lettering
+from pagestream_page.geometry import Recognition, Rect
+from pagestream_page.results import GlyphStatistics
+from pagestream_page.scripts import UNSPACED
 
 # A figure with this many letters in it holds text, and a reading with under this share missed it.
 _SOME_PRINT, _READ_SHARE = 40, 0.2
@@ -72,25 +72,23 @@ def against_recognition(page: Page, found: Recognition) -> Doubt | None:
     )
 
 
-def against_print(blocks: Sequence[Block], lettering: Lettering) -> Doubt | None:
+def against_print(blocks: Sequence[Block], glyphs: GlyphStatistics) -> Doubt | None:
     """Return a doubt if the shapes of the page's print contradict its reading, or else None."""
     text = "".join(block.text for block in blocks)
     letters = sum(map(str.isalpha, text))
     # Other scripts may run down the page, or hang, when they are upright.
-    is_upside_down = lettering.hangs and 2 * len(_LATIN.findall(text)) >= letters
-    is_sideways = lettering.sideways and 2 * len(_UNSPACED.findall(text)) <= letters
-    if lettering.mirrored:
+    is_upside_down = glyphs.hangs and 2 * len(_LATIN.findall(text)) >= letters
+    is_sideways = glyphs.sideways and 2 * len(_UNSPACED.findall(text)) <= letters
+    if glyphs.mirrored:
         return _MIRRORED
-    is_picture = (
-        any(block.label in FIGURES for block in blocks) and lettering.letters >= _SOME_PRINT
-    )
+    is_picture = any(block.label in FIGURES for block in blocks) and glyphs.letters >= _SOME_PRINT
     if (
         is_picture
-        and not lettering.rotation
-        and sum(map(str.isalnum, text)) < _READ_SHARE * lettering.letters
+        and not glyphs.rotation
+        and sum(map(str.isalnum, text)) < _READ_SHARE * glyphs.letters
     ):
         return _PICTURE
-    return _ORIENTATION if lettering.rotation or is_upside_down or is_sideways else None
+    return _ORIENTATION if glyphs.rotation or is_upside_down or is_sideways else None
 
 
 def _repeats(blocks: Iterable[Block], least: float) -> bool:

@@ -9,7 +9,7 @@ import pagestream_engine
 import pagestream_server
 from pagestream.v1.document_pb2 import Page
 from pagestream_engine.protocol import EngineInfo
-from pagestream_engine.revision import revision_of
+from pagestream_page.revision import revision_of
 from pagestream_server.sessions.options import Options
 
 # What an upgrade has mended must not come back from the cache.

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream_engine.protocol import EngineError, Recognition, Region
+from pagestream_engine.protocol import Crop, EngineError
+from pagestream_page.geometry import Recognition
+from pagestream_page.inputs import InputFile, UnreadableError
+from pagestream_page.results import Rendered
 from pagestream_server.document.verify import readings, verdict
-from pagestream_server.ingest.outcomes import InputFile, Rendered, UnreadableError
-from pagestream_server.ingest.pool import Ingest
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.second_reader import SecondReader
+from pagestream_server.workers.pool import Ingest
 
 
 class Subject(NamedTuple):
@@ -95,7 +97,7 @@ class Checks:
         if number in self._whole and (found := await self._whole[number]):
             await asyncio.to_thread(verdict.verify, page, found)
 
-    async def regions(self, image: str) -> list[Region]:
+    async def regions(self, image: str) -> list[Crop]:
         """Cut an image up for a region model. Raises EngineError if that cannot be done."""
         if not self._by_regions:
             return []

@@ -9,7 +9,9 @@ from pathlib import Path
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.footprint import Size
 from pagestream_engine.protocol import EngineInfo, PageText
-from pagestream_server.document.lettering import Lettering
+from pagestream_page.inputs import UnreadableError
+from pagestream_page.options import RenderOptions
+from pagestream_page.results import GlyphStatistics, Rendered, part_path
 from pagestream_server.document.page import (
     fill,
     fill_from_parts,
@@ -17,8 +19,6 @@ from pagestream_server.document.page import (
     fill_from_text_layer,
 )
 from pagestream_server.document.status import fail
-from pagestream_server.ingest.outcomes import Rendered, Treatment, UnreadableError, part_path
-from pagestream_server.ingest.pool import Ingest
 from pagestream_server.scheduler import cache
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.checks import Checks, Subject
@@ -26,6 +26,7 @@ from pagestream_server.scheduler.lease import Lease, LeaseLostError
 from pagestream_server.scheduler.second_reader import SecondReader
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.store.records import InputRecord
+from pagestream_server.workers.pool import Ingest
 
 
 def _describe(result: pb.Page, page: Rendered) -> None:
@@ -63,7 +64,7 @@ class PageBuffer:
         # Results as far as they are known before the model. One with a status needs no model.
         self._results: dict[int, pb.Page] = {}
         self._sources: dict[int, InputRecord] = {}
-        self._lettering: dict[int, Lettering] = {}
+        self._glyphs: dict[int, GlyphStatistics] = {}
         # Of the strips, which are read in parts.
         self._edges: dict[int, tuple[float, ...]] = {}
         self._one_batch = asyncio.Lock()
@@ -105,9 +106,9 @@ class PageBuffer:
         result.CopyFrom(self._results[number])
         return result
 
-    def lettering(self, number: int) -> Lettering:
+    def glyphs(self, number: int) -> GlyphStatistics:
         """Return what the shapes of a prepared page's letters show."""
-        return self._lettering[number]
+        return self._glyphs[number]
 
     def waited(self, number: int) -> float | None:
         """Return the seconds since the page was acknowledged."""
@@ -194,7 +195,7 @@ class PageBuffer:
         )
         rotation = self._options.rotation if source.rotation is None else source.rotation
         text_layer = self._options.text_layer and not is_retry
-        how = Treatment(
+        how = RenderOptions(
             rotation=rotation,
             text_layer=text_layer,
             even_if_blank=is_retry,
@@ -208,7 +209,7 @@ class PageBuffer:
                 file, image = self.files.open(source), Path(self.image(number))
                 page = await self._ingest.render(self._lease.requester, file, index, image, how)
                 _describe(result, page)
-                self._lettering[number], self._edges[number] = page.lettering, page.edges
+                self._glyphs[number], self._edges[number] = page.glyphs, page.edges
                 self._pixels[number] = page.digest
                 if not result.status:
                     subject = Subject(self.parts(number), page, file, index)
@@ -229,7 +230,7 @@ class PageBuffer:
         """Delete the images of the pages before `number`, and the files that held only those."""
         for old in [page for page in self._results if page < number and page != but]:
             del self._results[old], self._sources[old]
-            self._lettering.pop(old, None)
+            self._glyphs.pop(old, None)
             self._pixels.pop(old, None)
             self.checks.forget(old)
             for path in {self.image(old), *self.parts(old)}:

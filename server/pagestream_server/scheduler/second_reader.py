@@ -7,7 +7,8 @@ import uuid
 from contextlib import aclosing, suppress
 
 from pagestream_engine.cores import cores
-from pagestream_engine.protocol import EngineError, PageText, Recognition, Window
+from pagestream_engine.protocol import EngineError, PageText, Window
+from pagestream_page.geometry import Recognition
 from pagestream_server.fair_queue import Cost, Requester
 from pagestream_server.scheduler.backends import Backends
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.protocol import (
+    Crop,
     Delta,
     EngineError,
     PageText,
-    Region,
     TryLaterError,
     Window,
     WindowEnd,
@@ -86,7 +86,7 @@ class WindowRequest:
         retry: int = 0,
         part: str | None = None,
         written: int = 0,
-        regions: Sequence[Region] = (),
+        regions: Sequence[Crop] = (),
     ) -> None:
         """Start reading. With `after`, it is sent early, behind the window that writes its tail.
 

@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_server.errors import store_error
-from pagestream_server.ingest.outcomes import InputFile, UnreadableError
 from pagestream_server.store.blobs import Blobs, input_name
 from pagestream_server.store.records import InputRecord
 from pagestream_server.store.secrets import Vault

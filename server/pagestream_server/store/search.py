@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from pagestream.ranges import Runs
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.terms import terms, text_of
+from pagestream_page.terms import terms, text_of
 from pagestream_server.store.records import SessionRecord, TextRecord
 
 _FTS = table("texts_index", column("rowid"), column("terms"))

@@ -6,18 +6,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from pagestream_page.inputs import UnreadableError
+from pagestream_page.placement import Placement
+from pagestream_page.results import Picture
 from pagestream_server import errors
 from pagestream_server.document.export.source import file_parts
-from pagestream_server.document.picture import Picture
-from pagestream_server.document.placement import Placement
 from pagestream_server.fair_queue import Requester
-from pagestream_server.ingest.outcomes import UnreadableError
-from pagestream_server.ingest.pool import Ingest
 from pagestream_server.sessions import state
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.store.database import Database
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
+from pagestream_server.workers.pool import Ingest
 
 # A viewer asks for one page after another, so a file from S3 is kept a while.
 _KEPT_SECONDS, _MOST_KEPT = 30, 16

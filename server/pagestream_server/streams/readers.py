@@ -8,8 +8,7 @@ from pagestream import ranges
 from pagestream.v1.document_pb2 import Page
 from pagestream.v1.service_pb2 import ExportRequest, Hit
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
-from pagestream_server.document import terms
-from pagestream_server.ingest.pool import Ingest
+from pagestream_page import terms
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.sessions.order import PageOrder
@@ -18,6 +17,7 @@ from pagestream_server.store.records import SessionRecord
 from pagestream_server.streams.follow import follow
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.snapshot import Snapshot, View
+from pagestream_server.workers.pool import Ingest
 
 
 @dataclass(frozen=True)

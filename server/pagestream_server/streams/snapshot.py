@@ -12,8 +12,10 @@ from pagestream import ranges
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.document_pb2 import Document, Page, Split
 from pagestream.v1.session_pb2 import Event
-from pagestream_server.document.picture import Picture
-from pagestream_server.document.placement import Placement
+from pagestream_page.inputs import InputFile, UnreadableError
+from pagestream_page.pdf.job import PdfJob
+from pagestream_page.placement import Placement
+from pagestream_page.results import Picture
 from pagestream_server.document.split.splitter import Splitter
 from pagestream_server.errors import (
     DocumentChangedError,
@@ -22,8 +24,6 @@ from pagestream_server.errors import (
     ScanMissingError,
 )
 from pagestream_server.fair_queue import Requester
-from pagestream_server.ingest.outcomes import Binding, InputFile, UnreadableError
-from pagestream_server.ingest.pool import Ingest
 from pagestream_server.sessions import state
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.inputs import InputFiles
@@ -34,6 +34,7 @@ from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
 from pagestream_server.streams.follow import BATCH, follow
 from pagestream_server.streams.notifier import Notifier
+from pagestream_server.workers.pool import Ingest
 
 _WITH_PICTURES = (
     pb.EXPORT_FORMAT_HTML,
@@ -251,7 +252,7 @@ class Snapshot:
     async def bound(self, for_archive: bool) -> Path:
         """Bind the pages into a searchable PDF, under the password of any that had one."""
         files: dict[int, InputFile] = {}
-        job, password = Binding(self.scratch() / "book.pdf", for_archive, files=files), ""
+        job, password = PdfJob(self.scratch() / "book.pdf", for_archive, files=files), ""
         sequences = {}
         async for page in self.pages(words=True):
             job.add(page)

@@ -10,9 +10,9 @@ import pytest
 from huggingface_hub import constants
 
 from pagestream_engine import catalog
-from pagestream_engine.pipeline import choice, ppocr, ppocr_files, tessdata
 from pagestream_engine.pipeline.engine import PipelineEngine
 from pagestream_engine.protocol import EngineError, EngineSettings
+from pagestream_page.ocr import choice, ppocr, ppocr_files, tessdata
 from tests.support.recognizers import PPOCR_MODELS
 
 

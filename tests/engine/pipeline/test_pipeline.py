@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from pagestream import AsyncClient, Delta, Page, PagestreamError
-from tests.server.ingest.sheets import PROSE, difference, scan
+from tests.page.sheets import PROSE, difference, scan
 from tests.support import field_cases as cases
 from tests.support import recognizers, scans
 from tests.support.absent import absent

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream_engine.protocol import Recognition, Rect, Word
+from pagestream_page.geometry import Recognition, Rect, Word
 from pagestream_server.document.verify import verdict
 from tests.support import faults
 

@@ -8,7 +8,7 @@ import pytest
 from pagestream import AsyncClient, OverloadedError
 from tests.fakes.engine import FakeEngine, identities
 from tests.fakes.words import WordsEngine
-from tests.server.ingest.test_limits import endless_second_page
+from tests.page.decode.test_limits import endless_second_page
 from tests.support import pages
 from tests.support.local_server import running
 from tests.support.waiting import collect, eventually

@@ -7,9 +7,9 @@ from PIL import Image
 
 from pagestream_engine.protocol import PageText
 from tests.fakes.engine import ScriptedEngine
+from tests.page.image.test_blank import thin_back, written
+from tests.page.sheets import PROSE, scan
 from tests.server.document.readings import block, table
-from tests.server.ingest.analysis.test_blank import thin_back, written
-from tests.server.ingest.sheets import PROSE, scan
 from tests.support import pages
 from tests.support.local_server import running
 from tests.support.waiting import collect

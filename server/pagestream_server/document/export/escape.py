@@ -2,7 +2,7 @@
 
 import re
 
-from pagestream_server.document.blocks import STROKE
+from pagestream_page.scripts import STROKE
 
 # Within a line, maths has a space inside both its dollars or inside neither, so prices are not.
 _MATHS = re.compile(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.picture import Picture
+from pagestream_page.results import Picture
 
 # The longer edge of the picture that figures are cut from: A4 at 300 dpi.
 EDGE = 3508

@@ -13,8 +13,8 @@ from typing import Any
 from pagestream import viewer
 from pagestream.convert import to_page
 from pagestream.v1 import document_pb2 as pb
+from pagestream_page.results import Picture
 from pagestream_server.document.export.source import Document
-from pagestream_server.document.picture import Picture
 from pagestream_server.document.status import is_flagged
 
 _MAX_EDGE = 1600

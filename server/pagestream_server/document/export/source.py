@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.picture import Picture
+from pagestream_page.results import Picture
 
 _PART_BYTES = 1 << 20
 

@@ -8,7 +8,8 @@ from markdown_it.tree import SyntaxTreeNode
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from pagestream.v1.document_pb2 import Block
-from pagestream_server.document.blocks import STROKE, Cell, Parsed, Parser, with_rows, with_text
+from pagestream_page.scripts import STROKE
+from pagestream_server.document.blocks import Cell, Parsed, Parser, with_rows, with_text
 from pagestream_server.document.parse import html_table
 from pagestream_server.document.parse.unlimited_ocr import dollars
 from pagestream_server.document.traced import ADDED, Traced

@@ -11,7 +11,7 @@ from babel.dates import get_month_names
 
 from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.terms import terms, text_of
+from pagestream_page.terms import terms, text_of
 
 _LONGEST_TITLE = 80
 _LANGUAGES = "en", "de", "fr", "es", "it", "nl", "pt", "sv", "da", "ru"

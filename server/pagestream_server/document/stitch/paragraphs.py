@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pagestream.v1.document_pb2 import Block
-from pagestream_server.document import hyphens
-from pagestream_server.document.blocks import UNSPACED
+from pagestream_page import hyphens
+from pagestream_page.scripts import UNSPACED
 
 LABELS = frozenset({"text", "list", "ref_text"})
 # Text that reaches this far down its page may have run out of room.

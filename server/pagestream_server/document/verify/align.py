@@ -14,8 +14,8 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from pagestream.v1.document_pb2 import Block
-from pagestream_engine.protocol import Word
-from pagestream_server.document.blocks import UNSPACED
+from pagestream_page.geometry import Word
+from pagestream_page.scripts import UNSPACED
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _MATHS = re.compile(r"\$\$.+?\$\$|\$(?![\d\s.,]+[ \t][a-zA-Z])[^$\n\t]{1,200}\$(?!\d)", re.DOTALL)

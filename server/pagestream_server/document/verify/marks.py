@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream_engine.protocol import Rect
+from pagestream_page.geometry import Rect
 from pagestream_server.document.verify.align import Written
 
 # A recogniser that is less sure than this of another word says nothing against the model's.

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Box, Page
-from pagestream_engine.protocol import Recognition, Rect, Word
+from pagestream_page.geometry import Recognition, Rect, Word
 
 
 def in_pixels(box: Box, width: int, height: int) -> Rect:

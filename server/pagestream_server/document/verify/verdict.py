@@ -8,8 +8,7 @@ from itertools import groupby
 
 from pagestream.labels import FIGURES
 from pagestream.v1 import document_pb2 as pb
-from pagestream_engine.protocol import Recognition, Rect
-from pagestream_server.document.layout.regions import area, overlap
+from pagestream_page.geometry import Recognition, Rect
 from pagestream_server.document.plausibility import Doubt
 from pagestream_server.document.verify import marks
 from pagestream_server.document.verify.align import Alignment, Printed, Token, Written
@@ -93,12 +92,12 @@ def _missing(page: pb.Page, both: Alignment, sure: list[Printed]) -> int:
 
 def _room(zone: Rect, both: Alignment, found: Recognition) -> float:
     """How many letters could stand in the ink there that the second reading leaves unread."""
-    if any(overlap(zone, box) > 0.1 * min(area(zone), area(box)) for box in found.pictures):
+    if any(zone.overlap(box) > 0.1 * min(zone.area, box.area) for box in found.pictures):
         return float("inf")
     words = (word for line in both.lines for word in line if word.letters)
     left_over = (word for word in words if not word.same and _holds(zone, word))
     rows = [*found.unread, *(row for row in found.dismissed if row.width > 2 * row.height)]
-    rows = [row for row in rows if overlap(zone, row)]
+    rows = [row for row in rows if zone.overlap(row)]
     rows += [word.word.box for word in left_over if word.word.confidence < _SURE_WORD]
     return sum(2.5 * row.width / max(row.height, 1) for row in rows)
 

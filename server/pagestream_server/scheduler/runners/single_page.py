@@ -69,7 +69,7 @@ class SinglePageReader:
     ) -> pb.Page:
         checkpoint, crashes = self._lease.checkpoint, 0
         most = tries + MAX_CRASHES + _MAX_INTERRUPTED
-        is_misplaced = pages.lettering(number).is_misplaced
+        is_misplaced = pages.glyphs(number).is_misplaced
         while tries and crashes < MAX_CRASHES and (best is None or is_flagged(best)):
             if checkpoint.single_reads.get(number, 0) >= most or (best and is_misplaced):
                 break
@@ -99,7 +99,7 @@ class SinglePageReader:
         if outcome.retracted and not alone:
             return await self._once(pages, number, retry, alone=True)
         result = await pages.read_as(number, *texts)
-        check(result, pages.lettering(number), texts[0] if retry else None)
+        check(result, pages.glyphs(number), texts[0] if retry else None)
         await pages.checks.verify(result)
         if outcome.shortfall and not any(text.text for text in texts):
             fail(result, "engine", outcome.shortfall)

@@ -246,7 +246,7 @@ class WindowRunner(Runner):
             result.lookahead = number != request.plan.pages[-1] or bool(request.plan.lookahead)
             result.lookahead &= self._info.lookahead
             result.attempt = self._checkpoint.attempts[number]
-            check(result, self._pages.lettering(number))
+            check(result, self._pages.glyphs(number))
             await self._pages.checks.verify(result, request.may_shift)
             if result.reason == MISMATCH:
                 request.tainted = is_shifted = True

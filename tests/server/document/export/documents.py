@@ -9,10 +9,11 @@ from PIL import Image
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1.service_pb2 import EXPORT_FORMAT_PDF
+from pagestream_page import render
+from pagestream_page.inputs import InputFile
+from pagestream_page.pdf.job import PdfJob
+from pagestream_page.results import Picture
 from pagestream_server.document.export.writers import WRITERS
-from pagestream_server.document.picture import Picture
-from pagestream_server.ingest import worker
-from pagestream_server.ingest.outcomes import Binding, InputFile
 from tests.support.limits import LIMITS
 from tests.support.processes import ROOT
 
@@ -45,7 +46,7 @@ class Scans:
         return Path(self._folder.name)
 
     async def bound(self, for_archive):
-        job = Binding(self.scratch() / "book.pdf", for_archive, files=(files := {}))
+        job = PdfJob(self.scratch() / "book.pdf", for_archive, files=(files := {}))
         async for page in self.pages():
             page.input.sequence = page.position
             if picture := self._picture:
@@ -54,7 +55,7 @@ class Scans:
                 with Image.open(io.BytesIO(picture.data)) as image:
                     image.save(file.path, image.format, dpi=(picture.dpi,) * 2, quality=95)
             job.add(page)
-        assert not worker.bind(job, LIMITS)
+        assert not render.bind(job, LIMITS)
         return job.target
 
     async def exported(self, write):

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from pagestream.v1 import document_pb2 as pb
+from pagestream_page.results import Picture
 from pagestream_server.document.export import html
-from pagestream_server.document.picture import Picture
 from tests.server.document.export.documents import (
     PROSE,
     Scans,

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from pagestream.v1.session_pb2 import Event
-from pagestream_server.document.terms import terms, text_of
+from pagestream_page.terms import terms, text_of
 
 revision = "0006"
 down_revision = "0005"

@@ -1,0 +1,1 @@
+"""Opens a file, and gives each of its pages as an image or as a text layer."""

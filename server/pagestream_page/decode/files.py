@@ -1,0 +1,93 @@
+"""Opens a file by what its bytes say it is, and keeps a long one open from page to page."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pagestream.file_types import SUPPORTED, sniff
+from pagestream_page.decode.images import ImageFile
+from pagestream_page.decode.source import Source
+from pagestream_page.inputs import NO_MEMORY, InputFile, Limits, UnreadableError
+
+_KEPT_OPEN = 8
+
+# By file, its identity on disk and the limits. The one used last comes last.
+_open: dict[tuple[InputFile, tuple[int, ...], Limits], Source] = {}
+_in_use = threading.Lock()
+
+
+def _kind(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(1024)
+    if (kind := sniff(head) or "") in SUPPORTED:
+        return kind
+    *kinds, last = SUPPORTED
+    raise UnreadableError("UNSUPPORTED_FORMAT", f"it is not a {', '.join(kinds)} or {last} file")
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _source(file: InputFile, kind: str, limits: Limits) -> Source:
+    if kind != "PDF":
+        return ImageFile(file.path, kind, limits)
+    # PyMuPDF takes a second to import, which a scanner's images need not wait for.
+    from pagestream_page.decode.pdf.pages import PdfFile
+
+    return PdfFile(file, limits)
+
+
+@contextmanager
+def _blaming(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except MemoryError:
+        raise UnreadableError("INPUT_TOO_LARGE", NO_MEMORY) from None
+    except Exception as error:
+        # Decoders raise almost anything on damaged data, and may quote the server's path.
+        cause = str(error).partition("\n")[0]
+        cause = "it has no readable header" if str(path) in cause else cause
+        raise UnreadableError("CORRUPT_INPUT", f"the {kind} is damaged ({cause})") from None
+
+
+@contextmanager
+def reading(file: InputFile, limits: Limits) -> Iterator[Source]:
+    """Open a file for the block, or reuse it if it is still open.
+
+    Whatever goes wrong inside the block is blamed on the file, and raised as UnreadableError.
+    """
+    kind = _kind(file.path)
+    key = file, _identity(file.path), limits
+    with _in_use, _blaming(file.path, kind):
+        source = _open.pop(key, None) or _source(file, kind, limits)
+        try:
+            yield source
+        except BaseException:
+            source.close()
+            raise
+        if source.page_count == 1:
+            source.close()
+            return
+        _open[key] = source
+        if len(_open) > _KEPT_OPEN:
+            _open.pop(next(iter(_open))).close()
+
+
+def close_deleted() -> None:
+    """Close the open files that have been deleted.
+
+    An open file outlives its name, and a deleted document must not.
+    """
+    # The caller also watches for the server's end, and so must not wait for a page that hangs.
+    if not _in_use.acquire(timeout=1):
+        return
+    try:
+        for key in [key for key in _open if not key[0].path.exists()]:
+            _open.pop(key).close()
+    finally:
+        _in_use.release()

@@ -1,0 +1,1 @@
+"""Prepares a page's image: it tells ink from paper, and turns the page upright."""

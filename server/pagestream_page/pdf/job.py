@@ -1,0 +1,41 @@
+"""Defines the job of writing a searchable PDF."""
+
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pagestream.v1.document_pb2 import Page
+from pagestream_page.inputs import InputFile
+
+
+class SourcePage(NamedTuple):
+    """Pairs a page's result with the file that it came from, if that is still there."""
+
+    page: Page
+    file: InputFile | None
+
+
+@dataclass(frozen=True)
+class PdfJob:
+    """Says what searchable PDF to write. Its pages are in a file, since they may be many."""
+
+    target: Path
+    for_archive: bool
+    password: str = field(default="", repr=False)
+    # By sequence number.
+    files: Mapping[int, InputFile] = field(default_factory=dict)
+
+    def add(self, page: Page) -> None:
+        """Add the next page."""
+        with self.target.with_suffix(".pages").open("ab") as file:
+            pickle.dump(page.SerializeToString(), file)
+
+    def sheets(self) -> Iterator[SourcePage]:
+        """Yield the pages that were added."""
+        with self.target.with_suffix(".pages").open("a+b") as file:
+            file.seek(0)
+            while file.peek(1):
+                page = Page.FromString(pickle.load(file))
+                yield SourcePage(page, self.files.get(page.input.sequence))

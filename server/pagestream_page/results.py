@@ -1,0 +1,71 @@
+"""Defines what comes of preparing and reading a page."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pagestream.v1.document_pb2 import Page
+from pagestream_page.placement import Placement
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlyphStatistics:
+    """Holds what the shapes of a page's print show, which a reading of it must agree with."""
+
+    # About how many letters stand in words.
+    letters: int = 0
+    # The degrees clockwise that would bring it upright. In doubt, 0.
+    rotation: int = 0
+    is_sure: bool = False
+    # The degrees clockwise that would level its lines.
+    skew: float = 0
+    # Points around all its marks, from 0 to 1. Only a page with a skew has them.
+    outline: tuple[tuple[float, float], ...] = ()
+    # Its lines run down the page.
+    sideways: bool = False
+    # Far more letters hang below their neighbours than rise above them.
+    hangs: bool = False
+    mirrored: bool = False
+    # All that there is to see is the other side of the sheet.
+    is_show_through: bool = False
+
+    @property
+    def is_misplaced(self) -> bool:
+        """Whether the print is mirrored or turned, so that no engine can read it as it lies."""
+        return self.mirrored or bool(self.rotation)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Holds a page as a person should see it, upright: a JPEG or PNG file's bytes."""
+
+    data: bytes
+    width: int
+    height: int
+    # Pixels to an inch of the paper.
+    dpi: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendered:
+    """Describes a rendered page. One that is blank, black or from its text layer has no image."""
+
+    # In pixels, upright.
+    width: int
+    height: int
+    dpi: int = 0
+    placement: Placement = field(default_factory=Placement)
+    blank: bool = False
+    black: bool = False
+    born_digital: bool = False
+    glyphs: GlyphStatistics = field(default_factory=GlyphStatistics)
+    # The page's blocks and lines, if they were taken from the text layer.
+    content: Page | None = None
+    # Where the parts of a strip begin and end, from 0 to 1. Each has an image of its own.
+    edges: tuple[float, ...] = ()
+    digest: str = ""
+    barcodes: tuple[str, ...] = ()
+
+
+def part_path(page: Path, index: int) -> Path:
+    """Return where a part of a strip is written, if its whole image would be at `page`."""
+    return page.with_name(f"{page.name}.{index}")

@@ -1,1 +1,0 @@
-"""Converts files to page images, in worker processes."""

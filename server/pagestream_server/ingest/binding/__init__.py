@@ -1,1 +1,0 @@
-"""Binds pages, as they were sent, into a searchable PDF. It runs in a render process."""

@@ -1,0 +1,1 @@
+"""Runs the page library's jobs in a pool of worker processes."""
