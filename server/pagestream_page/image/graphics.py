@@ -1,0 +1,101 @@
+"""Finds the ink that is not text: ruling lines and pictures."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from pagestream_page.geometry import Rect
+from pagestream_page.image.ink import PLAIN_CONTRAST, Ink, crop, kernel, sizes
+
+# All these are in letter heights.
+# No letter or dash is this long, so such a component may hold ruling lines.
+_LONG_COMPONENT = 8
+# In such a component, a straight run that is longer than a dash, or than a bracket, is a line.
+_SHORTEST_ACROSS = 5
+_SHORTEST_DOWN = 2.8
+# A thicker run is a bar, which may have light text on it.
+_THICKEST_LINE = 0.6
+# A shorter word that is struck out looks like letters with crossbars.
+_SHORTEST_STRIKE = 2.5
+# Anything smaller is an ornament or a large letter.
+_SMALLEST_PICTURE = 4
+# Marks that are closer than this belong to one picture.
+_PICTURE_GAP = 1.6
+
+# Pictures are found on a grid with this many cells to a letter's height.
+_CELLS = 8
+
+
+def _outlines(mask: Any) -> Iterator[Rect]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for x, y, width, height in map(cv2.boundingRect, contours):
+        yield Rect(x, y, x + width, y + height)
+
+
+def _thin_runs(mask: Any, length: float, thickness: float, down: bool) -> Any:
+    """Return the straight runs of a mask that are at least so long, and at most so thick."""
+
+    def opened(image: Any, along: float, across: float, more: int = 0) -> Any:
+        # Box filters, unlike an erosion, cost the same at any length.
+        size = np.array(kernel(along, across).shape[:: 1 if down else -1])
+        cores = cv2.compare(cv2.blur(image, size.tolist()), np.array(254.0), cv2.CMP_GE)
+        return cv2.boxFilter(cores, -1, (size + more).tolist(), normalize=False)
+
+    runs = opened(mask, length, 0)
+    return cv2.subtract(runs, opened(runs, 0, thickness, more=2))
+
+
+def _is_struck(component: Any) -> bool:
+    """Return whether a thin line runs through all of a component, with letters above and below."""
+    ink = np.count_nonzero(component, axis=1)
+    line = np.flatnonzero(ink >= 0.97 * (component.shape[1] - 2))
+    if not 0 < len(line) < len(ink) / 4 or np.ptp(line) >= len(line):
+        return False
+    above, below = ink[: line[0]].sum(), ink[line[-1] + 1 :].sum()
+    return bool(0 < max(above, below) < 3 * min(above, below))
+
+
+def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
+    """Paint out the ruling lines, which a recogniser would take for letters, and return them."""
+    size, components = ink.letter_height, ink.components
+    grey, mask, lines = ink.grey, ink.mask, list[Rect]()
+    width, height = sizes(components.boxes)
+    is_long = np.maximum(width, height) >= _LONG_COMPONENT * size
+    for index in np.flatnonzero(is_long | (width >= _SHORTEST_STRIKE * size)):
+        place = crop(Rect(*components.boxes[index].tolist()), 1)
+        component = cv2.compare(components.labels[place], np.array(index + 1.0), cv2.CMP_EQ)
+        if not (is_long[index] or _is_struck(component)):
+            continue
+        # With a rim, so that the edge of the crop does not pass for more ink.
+        component = np.pad(component, 2)
+        across = _SHORTEST_ACROSS * size if is_long[index] else 0.9 * width[index]
+        for length, down in (across, False), (_SHORTEST_DOWN * size, True):
+            runs = _thin_runs(component, length, max(_THICKEST_LINE * size, 4), down)
+            boxes = [box for box in _outlines(runs) if max(box.width, box.height) >= length]
+            if not boxes:
+                continue
+            if not lines:
+                grey, mask = grey.copy(), mask.copy()
+            lines += [box.moved(place[1].start - 2, place[0].start - 2) for box in boxes]
+            erased = cv2.dilate(runs, kernel(3, 3))[2:-2, 2:-2].view(bool)
+            np.copyto(grey[place], ink.paper[place], where=erased)
+            np.copyto(mask[place], 0, where=erased)
+    return (replace(ink, grey=grey, mask=mask) if lines else ink), lines
+
+
+def pictures(ink: Ink, words: Iterable[Rect]) -> list[Rect]:
+    """Return the boxes of the large areas of ink or tone that are left without the `words`."""
+    step = max(round(ink.letter_height / _CELLS), 1)
+    paper = np.ascontiguousarray(ink.paper[::step, ::step])
+    usual = np.full_like(paper, np.median(paper[::8, ::8]))
+    rest = (ink.mask[::step, ::step] > 0) | (cv2.absdiff(paper, usual) > PLAIN_CONTRAST)
+    for word in words:
+        rest[crop(word.scaled(1 / step), 3)] = False
+    gap = _PICTURE_GAP * _CELLS
+    mask = cv2.morphologyEx(rest.view(np.uint8), cv2.MORPH_CLOSE, kernel(gap, gap))
+    boxes = (box.scaled(step) for box in _outlines(mask))
+    least = _SMALLEST_PICTURE * ink.letter_height
+    return [box for box in boxes if min(box.width, box.height) >= least]

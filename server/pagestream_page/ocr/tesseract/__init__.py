@@ -1,0 +1,1 @@
+"""Runs Tesseract's trained models on ONNX Runtime, without Tesseract."""

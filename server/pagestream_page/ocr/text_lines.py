@@ -1,0 +1,253 @@
+"""Groups connected components into text lines, by smearing the middle of each letter sideways."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pagestream_page.geometry import Rect
+from pagestream_page.image.ink import Boxes, Ink, around, crop, kernel, sizes
+
+# The work is done on a grid with this many cells to a letter's height.
+_CELLS = 8
+
+# These are in letter heights.
+# A lower component is punctuation, a dot or an accent.
+_SMALLEST_LETTER = 0.55
+# A taller one is a heading's letter, or two letters that touch across lines.
+_TALL_LETTER = 2.1
+# A taller one is a picture.
+_LARGEST_LETTER = 12
+# The least width and height of the white between two columns.
+_GUTTER_WIDTH = 1.3
+_GUTTER_HEIGHT = 11
+# How far from the middle of a line its punctuation may lie.
+_MARK_ACROSS = 1.6
+_MARK_DOWN = 0.9
+# A line that runs down the page is no wider than this.
+_WIDEST_STACK = 5
+
+# In its own height, how far a letter reaches to each side: always, and unless a gutter is there.
+_NEAR_REACH = 0.45
+_FAR_REACH = 2
+# This share of a letter is left out at its top and at its foot, so that lines stay apart.
+_RIM = 0.33
+# Specks come in every size, so small print and turned print count only as whole words.
+_SHORTEST_WORD = 4
+# In pixels. No recogniser reads smaller letters.
+_SMALLEST_PRINT = 6
+
+
+@dataclass(frozen=True, eq=False)
+class TextLine:
+    """Holds the ink of one line of text."""
+
+    # Indexes of the page's components, and the part of each that is in this line.
+    components: NDArray[np.intp]
+    parts: Boxes
+
+    @cached_property
+    def box(self) -> Rect:
+        """The box around the line's parts, in pixels."""
+        return around(self.parts)
+
+    def only(self, chosen: NDArray[Any]) -> "TextLine":
+        """Return the line that these of its parts make."""
+        return TextLine(self.components[chosen], self.parts[chosen])
+
+    @classmethod
+    def joined(cls, lines: "Sequence[TextLine]") -> "TextLine":
+        """Merge lines into one."""
+        components = np.concatenate([line.components for line in lines])
+        return cls(components, np.concatenate([line.parts for line in lines]))
+
+
+def _painted(shape: tuple[int, ...], boxes: Boxes, reach: float = 0, rim: float = 0) -> Any:
+    """Return a mask of the boxes, each widened by `reach` and lowered by `rim` of its height."""
+    mask, height = np.zeros(shape, np.uint8), boxes[:, 3] - boxes[:, 1]
+    grown = boxes + np.outer(height, [0, rim, 0, -rim])
+    grown += np.outer(np.minimum(height, _TALL_LETTER * _CELLS), [-reach, 0, reach, 0])
+    for left, top, right, bottom in grown.clip(0).astype(int).tolist():
+        mask[top : bottom + 1, left : right + 1] = 1
+    return mask
+
+
+def _centres(boxes: Boxes) -> Any:
+    return ((boxes[:, :2] + boxes[:, 2:]) / 2).astype(int).T
+
+
+def _lines_through(box: Rect, middles: Any) -> Any:
+    """Return how far down each line is that runs through a box."""
+    rows, columns = crop(box)
+    is_line = middles[rows, columns].any(axis=1)
+    edges = np.flatnonzero(np.diff(is_line, prepend=False, append=False))
+    return rows.start + edges.reshape(-1, 2).mean(axis=1)
+
+
+def _split_between_lines(box: Rect, middles: Any) -> list[Rect]:
+    """Divide a tall component among the lines in `middles`, a mask of the shorter ones.
+
+    A heading's letter stays whole. An initial or a picture is in no line.
+    """
+    reach = (_FAR_REACH * _TALL_LETTER + 1) * _CELLS
+    beside = box._replace(left=box.left - reach, right=box.right + reach)
+    if len(_lines_through(beside, middles)) < 2:
+        return [box]
+    before = box._replace(left=box.left - 2 * _CELLS, right=box.left - _CELLS)
+    is_initial = box.width > 2.5 * _CELLS and not len(_lines_through(before, middles))
+    if is_initial or box.height > 4.5 * _CELLS:
+        return []
+    half = 0.8 * _CELLS
+    return [
+        box._replace(top=max(middle - half, box.top), bottom=min(middle + half, box.bottom))
+        for middle in _lines_through(box, middles)
+    ]
+
+
+def _smeared(shape: tuple[int, ...], letters: Boxes, rules: Boxes) -> Any:
+    """Return a mask in which each line is one area, which ends at a gutter or a ruling line."""
+    gutter = kernel(_GUTTER_WIDTH * _CELLS, _GUTTER_HEIGHT * _CELLS)
+    gutters = cv2.morphologyEx(1 - _painted(shape, letters), cv2.MORPH_OPEN, gutter)
+    mask = _painted(shape, letters, _NEAR_REACH, _RIM)
+    mask |= _painted(shape, letters, _FAR_REACH, _RIM) > gutters
+    if len(rules):
+        mask = (mask > _painted(shape, rules)) | _painted(shape, letters, 0, _RIM)
+    return mask
+
+
+def _nearest_labels(labels: Any, marks: Boxes) -> Any:
+    """Return the label that is nearest to each mark in steps up, down and then across, or 0."""
+    across, down = round(_MARK_ACROSS * _CELLS), round(_MARK_DOWN * _CELLS)
+    dx, dy = np.meshgrid(
+        sorted(range(-across, across + 1, 3), key=abs),
+        sorted(range(-down, down + 1), key=abs),
+        indexing="ij",
+    )
+    x, y = _centres(marks)
+    rows = (y[:, None] + dy.ravel()).clip(0, labels.shape[0] - 1)
+    columns = (x[:, None] + dx.ravel()).clip(0, labels.shape[1] - 1)
+    near = labels[rows, columns]
+    return near[np.arange(len(marks)), (near > 0).argmax(axis=1)]
+
+
+def _grouped(
+    ink: Ink, chosen: NDArray[np.intp], size: float, rules: Sequence[Rect]
+) -> Iterator[TextLine]:
+    """Yield the lines that the chosen components make, if their letters are `size` pixels high."""
+    cell, pixels = size / _CELLS, ink.components.boxes[chosen]
+    origin = np.tile(np.maximum(pixels[:, :2].min(axis=0) - 4 * size, 0), 2)
+    boxes = (pixels - origin) / cell
+    shape = tuple(int(side) + 4 * _CELLS for side in boxes[:, [3, 2]].max(axis=0))
+    width, height = (side / _CELLS for side in sizes(boxes))
+    is_letter = (height >= _SMALLEST_LETTER) & (height <= _LARGEST_LETTER) & (width <= 12 * height)
+    short = np.flatnonzero(is_letter & (height <= _TALL_LETTER))
+    tall = np.flatnonzero(is_letter & (height > _TALL_LETTER))
+    marks = np.flatnonzero((height < _SMALLEST_LETTER) & (width < 8))
+
+    pieces = {}
+    if len(tall):
+        middles = _painted(shape, boxes[short], 1, _RIM)
+        middles = cv2.morphologyEx(middles, cv2.MORPH_OPEN, kernel(6 * _CELLS, 0))
+        pieces = {index: _split_between_lines(Rect(*boxes[index]), middles) for index in tall}
+    owners = [*short, *(index for index, parts in pieces.items() for _ in parts), *marks]
+    letters = np.vstack([boxes[short], *(part for parts in pieces.values() for part in parts)])
+    upright = np.array([rule for rule in rules if rule.height > rule.width]).reshape(-1, 4)
+    _, labels = cv2.connectedComponents(
+        _smeared(shape, letters, (upright - origin) / cell), connectivity=4
+    )
+
+    x, y = _centres(letters)
+    line_of = np.concatenate([labels[y, x], _nearest_labels(labels, boxes[marks])])
+    parts = (np.vstack([letters, boxes[marks]]) * cell + origin).round().astype(np.int64)
+    everything = TextLine(chosen[np.array(owners, np.intp)], parts)
+    order = line_of.argsort(kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(line_of[order])) + 1):
+        # The letters come first, so this leaves out the marks that are in no line.
+        if len(members) and members[0] < len(letters):
+            yield everything.only(members)
+    for index in (index for index, parts in pieces.items() if not parts):
+        yield TextLine(chosen[[index]], pixels[[index]])
+
+
+def _with_fragments(lines: list[TextLine]) -> list[TextLine]:
+    """Add to each line the commas and broken letters that lie too far off its middle to join it."""
+    lines = sorted(lines, key=lambda line: -line.box.width)
+    boxes = np.array([line.box for line in lines], float).reshape(-1, 4)
+    left, top, right, bottom = boxes.T.copy()
+    heights, middles = bottom - top, (top + bottom) / 2
+    groups = {index: [line] for index, line in enumerate(lines)}
+    for index, line in enumerate(lines):
+        box, height = line.box, heights[:index]
+        offset = np.abs(middles[:index] - middles[index]) / height
+        gap = np.maximum(left[:index] - box.right, box.left - right[:index]) / height
+        is_within = (gap < 0.15) & (offset < 0.3) & (box.height < 1.3 * height)
+        is_small = max(box.height, box.width / 2) < 0.65 * height
+        hosts = np.flatnonzero(is_within | (is_small & (gap < 0.8) & (offset < 0.55)))
+        if len(hosts):
+            host = int(hosts[offset[hosts].argmin()])
+            groups[host] += groups.pop(index)
+            left[host], right[host] = min(left[host], box.left), max(right[host], box.right)
+            left[index] = np.inf
+    return [TextLine.joined(group) if group[1:] else group[0] for group in groups.values()]
+
+
+def find(ink: Ink, rules: Sequence[Rect], taken: Sequence[TextLine] = ()) -> list[TextLine]:
+    """Group what is not `taken` into lines: text of the page's usual size, then any much smaller."""
+    is_free = np.ones(len(ink.components.boxes), bool)
+
+    def lines_left_by(others: Sequence[TextLine], size: float) -> list[TextLine]:
+        for line in others:
+            is_free[line.components] = False
+        size = size or ink.components.letter_height(_SMALLEST_LETTER * usual, is_free) or 0
+        if not is_free.any() or (size != usual and size < _SMALLEST_PRINT):
+            return []
+        return _with_fragments(list(_grouped(ink, np.flatnonzero(is_free), size, rules)))
+
+    usual = ink.letter_height
+    lines = lines_left_by(taken, usual)
+    small = lines_left_by(lines, 0)
+    return lines + [line for line in small if len(line.components) >= _SHORTEST_WORD]
+
+
+def in_order(lines: list[TextLine]) -> list[TextLine]:
+    """Sort lines by recursive XY cuts: by columns where the lines are long, or else by rows."""
+    boxes = np.array([line.box for line in lines]).reshape(-1, 4)
+
+    def split(some: NDArray[np.intp], axis: int) -> list[NDArray[np.intp]]:
+        some = some[boxes[some, axis].argsort(kind="stable")]
+        ends = np.maximum.accumulate(boxes[some, axis + 2])
+        return np.split(some, np.flatnonzero(boxes[some[1:], axis] >= ends[:-1]) + 1)
+
+    def cut(some: NDArray[np.intp]) -> Iterator[int]:
+        if len(some) > 1:
+            width, height = np.median(sizes(boxes[some]), axis=1)
+            for axis in (0, 1) if width > 8 * height else (1, 0):
+                if len(parts := split(some, axis)) > 1:
+                    for part in parts:
+                        yield from cut(part)
+                    return
+        yield from some[boxes[some, 1].argsort(kind="stable")]
+
+    return [lines[index] for index in cut(np.arange(len(lines)))]
+
+
+def stacks(lines: list[TextLine], size: float) -> list[list[TextLine]]:
+    """Find narrow lines that stand close above each other, as the letters of a turned line do."""
+    result: list[list[TextLine]] = []
+    growing: list[tuple[Rect, list[TextLine]]] = []
+    narrow = (line for line in lines if line.box.width <= _WIDEST_STACK * size)
+    for line in sorted(narrow, key=lambda line: line.box.top):
+        growing = [(box, s) for box, s in growing if line.box.top - box.bottom < 0.8 * box.width]
+        for index, (above, stack) in enumerate(growing):
+            if above.left < line.box.centre[0] < above.right:
+                growing[index] = Rect.around([above, line.box]), stack
+                stack.append(line)
+                break
+        else:
+            result.append([line])
+            growing.append((line.box, result[-1]))
+    return [stack for stack in result if len(stack) >= _SHORTEST_WORD]
