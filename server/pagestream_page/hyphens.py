@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 
 _WORD = re.compile(r"[\w-]++")
+_OUTER_PUNCTUATION = re.compile(r"^\W+|\W+$")
 # These begin compounds, unless what follows is an ending, or makes a word of its own with them.
 _COMPOUND = re.compile("self|well|half|all|cross|ill|quasi|long|short|high|low|two|three")
 _ENDING = re.compile(
@@ -28,3 +29,12 @@ def is_own(left: str, right: str, known: Container[str]) -> bool:
     if f"{left}-{right}" in known or "-" in left + right:
         return True
     return bool(_COMPOUND.fullmatch(left) and not _ENDING.fullmatch(right))
+
+
+def is_added(head: str, tail: str, known: Container[str]) -> bool:
+    """Return whether a line's last word ends in a hyphen that only breaks it from the next's."""
+    if head.endswith("\N{SOFT HYPHEN}"):
+        return True
+    if not (head.endswith("-") and head[-2:-1].isalpha() and tail[0].islower()):
+        return False
+    return not is_own(_OUTER_PUNCTUATION.sub("", head), _OUTER_PUNCTUATION.sub("", tail), known)

@@ -14,6 +14,7 @@ from pagestream_page.geometry import Recognition
 from pagestream_page.image import barcodes, blank, encoding, strips, upright
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 from pagestream_page.layout import cutting, scan
+from pagestream_page.layout.text_layer import lay_out as lay_out_text_layer
 from pagestream_page.options import RenderOptions
 from pagestream_page.pdf.job import PdfJob
 from pagestream_page.placement import Placement
@@ -47,7 +48,7 @@ def render(
         page = source.page(index)
         if text := page.text_layer():
             rotation = text.rotation if rotation is None else rotation
-            if how.text_layer and (content := text.laid_out(rotation)):
+            if how.text_layer and (content := lay_out_text_layer(text, rotation)):
                 width, height = text.size[::-1] if rotation % 180 else text.size
                 small = page.draw(_BARCODE_EDGE)
                 return Rendered(
@@ -111,7 +112,7 @@ def text_layer(file: InputFile, index: int, rotation: int, limits: Limits) -> Pa
     """Return the blocks and lines of a page that was born digital, or else None."""
     with files.reading(file, limits) as source:
         text = source.page(index).text_layer()
-        return text.laid_out(rotation) if text else None
+        return lay_out_text_layer(text, rotation) if text else None
 
 
 def lay_out(found: Recognition, path: Path, confidence: bool) -> Page:

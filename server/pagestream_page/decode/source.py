@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from PIL import Image
 
-from pagestream.v1 import document_pb2 as pb
+from pagestream_page.geometry import Rect, Word
 from pagestream_page.inputs import UnreadableError
 
 # A3 at 300 dpi, which is more than any of the models takes in.
@@ -59,6 +60,18 @@ class Scan:
     is_exotic: bool = False
 
 
+@dataclass(frozen=True)
+class TextContent:
+    """Holds what a page that was born digital shows when it is upright, in points."""
+
+    # PyMuPDF's page, which the layout model reads.
+    page: Any
+    preview: Image.Image
+    words: list[Word]
+    rules: list[Rect]
+    pictures: list[Rect]
+
+
 class TextLayer(Protocol):
     """Gives the text of a page that was born digital."""
 
@@ -70,8 +83,11 @@ class TextLayer(Protocol):
     def size(self) -> tuple[int, int]:
         """The width and height, in pixels, of the image that the page would give."""
 
-    def laid_out(self, rotation: int) -> pb.Page | None:
-        """Return a page with only its blocks and lines, or None if it shows no word."""
+    def upright(self) -> AbstractContextManager[TextContent]:
+        """Give the page's content, whose `page` is open only inside the block."""
+
+    def nearby_words(self) -> set[str]:
+        """Return the words of the pages around it, in lower case."""
 
 
 class Page(Protocol):

@@ -1,178 +1,164 @@
 """Groups words into regions in reading order, from the words, rules and pictures alone."""
 
-import statistics
-
 from msgspec.structs import replace
 from PIL import Image
 
-from pagestream_page.geometry import Recognition, Rect, Region, Word
-from pagestream_page.layout import grid, listings, words
+from pagestream_page.geometry import Rect, Region, Word
+from pagestream_page.layout import grid, listings
 from pagestream_page.layout.direction import Direction
+from pagestream_page.layout.lines import bounds, flatten, font_size, group_lines, group_rows
 from pagestream_page.layout.prose import Column
-from pagestream_page.layout.regions import FURNITURE
+from pagestream_page.layout.regions import (
+    HEADER_AND_FOOTER,
+    MAX_CAPTION_WORDS,
+    is_label,
+    lies_in,
+    region_of,
+    words_outside,
+)
 
-# A page that is this many times as long as it is wide is a till roll, which is read line by line.
-_ROLL = 2.5
-# In a picture, a line that is less sure than this is its texture.
-LABEL = 0.65
-# In words: more than a caption has.
-PARAGRAPH = 25
+# A page that is this much longer than wide is a till roll, which is read row by row.
+_TILL_ROLL_ASPECT = 2.5
+# The labels in a picture have shorter lines than text that flows round it.
+_PROSE_WORDS_PER_LINE = 4
+# The lines of one paragraph are closer than this.
+_LINE_GAP_EMS = 0.6
+# What is this much larger than the text is no running head.
+_TITLE_SIZE_RATIO = 1.5
+# The parts of a header or a footer within a band of this height are read from left to right.
+_HEADER_BAND_POINTS = 24
+# The model would take the few words between long tables for a table too.
+_TABLE_PAGE_WORD_RATIO = 8
 
 
-def is_label(piece: list[Word], least: float = LABEL) -> bool:
-    """Return whether a line in a picture is sure enough to be words, and not its texture."""
-    sure = statistics.fmean(word.confidence for word in piece)
-    return sure >= least and any(letter.isalnum() for word in piece for letter in word.text)
+def _is_rule_of(table: Region, rule: Rect) -> bool:
+    x, y = rule.centre
+    return table.box.left <= x <= table.box.right and table.box.top <= y <= table.box.bottom
 
 
-def lies_in(box: Rect, other: Rect) -> bool:
-    """Return whether most of a box is inside the other."""
-    return box.overlap(other) > box.area / 2
+def _with_picture(regions: list[Region], picture: Rect) -> list[Region]:
+    """Add a region for a picture, in place of those that hold only its parts or its labels."""
+    if any(r.kind in ("table", "formula") and lies_in(picture, r.box) for r in regions):
+        return regions
+
+    def is_part(region: Region) -> bool:
+        if region.kind == "picture" and region.box.overlap(picture):
+            return True
+        max_words = _PROSE_WORDS_PER_LINE * len(group_lines(region.words))
+        return lies_in(region.box, picture) and len(region.words) < max_words
+
+    parts = list(filter(is_part, regions))
+    lines = group_lines(flatten(part.words for part in parts))
+    labels = flatten(line for line in lines if is_label(line) or not lies_in(bounds(line), picture))
+    box = Rect.around([picture, *(part.box for part in parts)])
+    return [region for region in regions if region not in parts] + [Region(box, "picture", labels)]
 
 
-def _add_picture(found: list[Region], picture: Rect) -> None:
-    """The model's boxes hug a picture's labels, and it misses a picture that has none."""
-    if any(r.kind in ("table", "formula") and lies_in(picture, r.box) for r in found):
-        return
-    parts = [
-        region
-        for region in found
-        if (region.kind == "picture" and region.box.overlap(picture))
-        or (
-            lies_in(region.box, picture) and len(region.words) < 4 * len(words.pieces(region.words))
-        )
+def _floats(regions: list[Region]) -> list[Region]:
+    """Return the pictures that text flows round, and their captions, which would cut a column."""
+    text = [r for r in regions if r.kind == "text" and len(r.words) > MAX_CAPTION_WORDS]
+    pictures = [
+        r for r in regions if r.kind == "picture" and any(r.box.overlap(t.box) for t in text)
     ]
-    found[:] = [region for region in found if region not in parts]
-    pieces = words.pieces(word for part in parts for word in part.words)
-    labels = [
-        word
-        for piece in pieces
-        if is_label(piece) or not lies_in(words.around(piece), picture)
-        for word in piece
-    ]
-    found.append(Region(Rect.around([picture, *(part.box for part in parts)]), "picture", labels))
-
-
-def _floats(found: list[Region]) -> list[Region]:
-    """The pictures that text flows round, and their captions. They would cut its columns."""
-    text = [r for r in found if r.kind == "text" and len(r.words) > PARAGRAPH]
-    pictures = [r for r in found if r.kind == "picture" and any(r.box.overlap(t.box) for t in text)]
     below = [r.box._replace(bottom=r.box.bottom + r.box.height / 2) for r in pictures]
-    captions = (r for r in found if r.kind in ("text", "caption") and r not in text)
+    captions = (r for r in regions if r.kind in ("text", "caption") and r not in text)
     return pictures + [r for r in captions if any(lies_in(r.box, box) for box in below)]
 
 
-def _goes_on(above: Region, region: Region) -> bool:
-    """The model parts a paragraph where its lines change their length."""
-    if not above.kind == region.kind == "text":
+def _continues_paragraph(above: Region, below: Region) -> bool:
+    if not above.kind == below.kind == "text":
         return False
-    last, first = words.rows(above.words)[-1], words.rows(region.words)[0]
-    over, under, size = words.around(last), words.around(first), last[0].size
-    is_next_line = -size < under.top - over.bottom < 0.6 * size and under.left < over.right
-    return is_next_line and first[0].text[0].islower() and last[-1].text[-1] not in ".:;!?"
+    last, first = group_rows(above.words)[-1], group_rows(below.words)[0]
+    upper, lower, size = bounds(last), bounds(first), last[0].size
+    is_next = -size < lower.top - upper.bottom < _LINE_GAP_EMS * size and lower.left < upper.right
+    return is_next and first[0].text[0].islower() and last[-1].text[-1] not in ".:;!?"
 
 
-def _tidied(ordered: list[Region], size: float) -> list[Region]:
-    tidy: list[Region] = []
-    for region in ordered:
-        if region.kind == "page-header" and region.words[0].size > 1.5 * size:
+def _corrected(regions: list[Region], body_size: float) -> list[Region]:
+    """Correct the model's usual mistakes in regions that are in reading order."""
+    result: list[Region] = []
+    for region in regions:
+        if region.kind == "page-header" and region.words[0].size > _TITLE_SIZE_RATIO * body_size:
             region.kind = "title"
-        elif region.kind == "text" and region.words[0].text == "\u2022":
+        elif region.kind == "text" and region.words[0].text == "\N{BULLET}":
             region.kind = "list-item"
-        if tidy and _goes_on(tidy[-1], region):
-            tidy[-1].words += region.words
-            tidy[-1].box = Rect.around([tidy[-1].box, region.box])
+        # The model splits a paragraph where its lines change their length.
+        if result and _continues_paragraph(result[-1], region):
+            result[-1].words += region.words
+            result[-1].box = Rect.around([result[-1].box, region.box])
         else:
-            tidy.append(region)
-    return tidy
+            result.append(region)
+    return result
 
 
-def _by_the_model(
-    scan: Image.Image, paper: Rect, shown: list[Word], whole: list[Region], found: Recognition
+def _by_model(
+    image: Image.Image,
+    paper: Rect,
+    words: list[Word],
+    rules: list[Rect],
+    pictures: list[Rect],
+    known: list[Region],
 ) -> list[Region]:
-    import pymupdf
+    """Lay out words with the layout model, and put the `known` regions in order among them."""
+    # PyMuPDF is slow to import, and a scan of plain prose never needs it.
+    from pagestream_page.layout import model
 
-    from pagestream_page.layout import model, synthetic_page
-
-    with pymupdf.open() as document:
-        page = synthetic_page.build(document, scan, paper, shown, found.rules)
-        # Of a scan it also takes a frame or a smudge for a picture.
-        regions = whole + [
-            region
-            for region in model.regions(page, shown)
-            if region.words or any(region.box.overlap(box) for box in found.pictures)
-        ]
+    with model.synthetic_page(image, paper, words, rules) as page:
+        # The model also takes a frame or a smudge for a picture.
+        predicted = model.regions(page, words)
+        regions = known + [r for r in predicted if r.words or any(map(r.box.overlap, pictures))]
         for region in regions:
             # It can take a part of a picture into a paragraph, which then cuts a column.
             if region.words and region.kind not in ("picture", "table", "formula"):
-                region.box = words.around(region.words)
-        for picture in found.pictures:
-            _add_picture(regions, picture)
+                region.box = bounds(region.words)
+        for picture in pictures:
+            regions = _with_picture(regions, picture)
         floats = _floats(regions)
-        body = model.in_order(
-            page, [r for r in regions if r not in floats and r.kind not in FURNITURE]
-        )
-    # MuPDF would keep the decoded picture of every such page, at 3 MB each.
-    pymupdf.TOOLS.store_shrink(100)
-    head, foot = (
-        sorted(
-            (r for r in regions if r.kind == kind),
-            key=lambda r: (r.box.centre[1] // 24, r.box.left),
-        )
-        for kind in FURNITURE
-    )
-    return _tidied([*head, *body, *floats, *foot], statistics.median(w.size for w in shown))
-
-
-def _without(shown: list[Word], regions: list[Region]) -> list[Word]:
-    taken = {word.line for region in regions for word in region.words}
-    return [word for word in shown if word.line not in taken]
-
-
-def _regions(scan: Image.Image, paper: Rect, shown: list[Word], found: Recognition) -> list[Region]:
-    whole = list(grid.ruled_tables(shown, found.rules, found.pictures))
-    whole += grid.long_tables(shown := _without(shown, whole))
-    rest = Recognition(
-        [],
-        [rule for rule in found.rules if not any(_touches(rule, table.box) for table in whole)],
-        [box for box in found.pictures if not any(lies_in(box, table.box) for table in whole)],
-    )
-    whole += listings.find(shown := _without(shown, whole))
-    shown = _without(shown, whole)
-    # The model would take the few lines between long tables for a table too.
-    is_tables = sum(len(table.words) for table in whole) > max(grid.LONG_TABLE, 8 * len(shown))
-    if not shown or paper.height > _ROLL * paper.width:
-        regions = [Region(words.around(row), "text", row) for row in words.rows(shown)]
-        for picture in rest.pictures:
-            _add_picture(regions, picture)
-    elif not rest.pictures and ((column := Column(shown, paper)).is_all(rest.rules) or is_tables):
-        regions = column.regions(is_full=is_tables)
-    else:
-        return _by_the_model(scan, paper, shown, whole, rest)
-    return sorted(
-        regions + whole,
-        key=lambda r: (
-            r.box.top if r.kind not in FURNITURE else (r.kind == "page-footer") * paper.height
-        ),
-    )
-
-
-def _touches(rule: Rect, box: Rect) -> bool:
-    x, y = rule.centre
-    return box.left <= x <= box.right and box.top <= y <= box.bottom
+        body = [r for r in regions if r not in floats and r.kind not in HEADER_AND_FOOTER]
+        body = model.in_order(page, body)
+    regions.sort(key=lambda r: (r.box.centre[1] // _HEADER_BAND_POINTS, r.box.left))
+    headers = [region for region in regions if region.kind == "page-header"]
+    footers = [region for region in regions if region.kind == "page-footer"]
+    return _corrected(headers + body + floats + footers, font_size(words))
 
 
 def arrange(
-    scan: Image.Image, paper: Rect, shown: list[Word], found: Recognition
+    image: Image.Image,
+    paper: Rect,
+    words: list[Word],
+    rules: list[Rect],
+    pictures: list[Rect],
+    tables: list[Region] | None = None,
 ) -> tuple[list[Region], Direction]:
-    """Return the regions, levelled as their direction says. `found` has the rules and pictures.
+    """Return the regions in reading order, and the direction by which they have been levelled.
 
-    Prose and tables that are ruled or long need no layout model.
+    Prose, listings and tables that are ruled or long need no layout model. A caller that has
+    found the `tables` of a page that needs no levelling can pass them on.
     """
-    way = Direction.of(shown)
-    shown = [replace(word, box=way.level(word.box, paper)) for word in shown]
-    rules, pictures = (
-        [way.level(b, paper) for b in some] for some in (found.rules, found.pictures)
-    )
-    marks = Recognition([], rules, pictures)
-    return _regions(way.level_image(scan), way.level(paper, paper), shown, marks), way
+    direction = Direction.of(words)
+    words = [replace(word, box=direction.level(word.box, paper)) for word in words]
+    rules = [direction.level(rule, paper) for rule in rules]
+    pictures = [direction.level(picture, paper) for picture in pictures]
+    paper = direction.level(paper, paper)
+
+    if tables is None:
+        tables = grid.find_tables(words, rules, pictures)
+    rules = [rule for rule in rules if not any(_is_rule_of(table, rule) for table in tables)]
+    pictures = [box for box in pictures if not any(lies_in(box, table.box) for table in tables)]
+    known = tables + listings.find(words_outside(tables, words))
+    words = words_outside(known, words)
+
+    if not words or paper.height > _TILL_ROLL_ASPECT * paper.width:
+        regions = [region_of("text", row) for row in group_rows(words)]
+        for picture in pictures:
+            regions = _with_picture(regions, picture)
+    else:
+        column = Column(words, paper)
+        known_words = sum(len(region.words) for region in known)
+        is_tables = known_words > max(grid.LONG_TABLE_CELLS, _TABLE_PAGE_WORD_RATIO * len(words))
+        if pictures or not (is_tables or column.is_whole_page(rules)):
+            image = direction.level_image(image)
+            return _by_model(image, paper, words, rules, pictures, known), direction
+        regions = column.regions(page_is_full=is_tables)
+    ends = {"page-header": 0, "page-footer": paper.height}
+    return sorted(regions + known, key=lambda r: ends.get(r.kind, r.box.top)), direction

@@ -3,35 +3,38 @@
 from pagestream.v1.document_pb2 import Page
 from pagestream_engine.protocol import Crop
 from pagestream_page.geometry import Recognition, Rect
-from pagestream_page.layout.arrange import lies_in
+from pagestream_page.layout.lines import flatten
+from pagestream_page.layout.regions import lies_in, share_a_column
+
+# A word with no more confidence than this is as likely to be wrong as right.
+_READ_CONFIDENCE = 0.5
+# What the recogniser took for dirt may be handwriting, if it has the shape of a line.
+_LINE_ASPECT = 4
 
 
-def regions(page: Page, found: Recognition, size: tuple[int, int]) -> list[Crop]:
+def regions(page: Page, recognition: Recognition, size: tuple[int, int]) -> list[Crop]:
     """Return a region for each block, and for each line that the recogniser left unread.
 
     The model may well read those. With mostly such lines there are no regions: the page goes whole.
     """
-    width, height = size
-    read = sum(word.box.width for line in found.lines for word in line if word.confidence > 0.5)
-    if sum(line.width for line in found.unread) > read:
+    read = [word.box for word in flatten(recognition.lines) if word.confidence > _READ_CONFIDENCE]
+    if sum(box.width for box in recognition.unread) > sum(box.width for box in read):
         return []
-    cut = [
-        Crop(
-            "equation" if block.label == "formula" else block.label,
-            Rect(block.box.left, block.box.top, block.box.right, block.box.bottom),
-            block.level,
+    crops = []
+    for block in page.blocks:
+        box = Rect(block.box.left, block.box.top, block.box.right, block.box.bottom)
+        crops.append(
+            Crop("equation" if block.label == "formula" else block.label, box, block.level)
         )
-        for block in page.blocks
-    ]
-    for line in [*found.unread, *(row for row in found.dismissed if row.width > 4 * row.height)]:
+    width, height = size
+    handwriting = [box for box in recognition.dismissed if box.width > _LINE_ASPECT * box.height]
+    for line in recognition.unread + handwriting:
         box = Rect(line.left / width, line.top / height, line.right / width, line.bottom / height)
-        if not any(lies_in(box, region.box) for region in cut):
+        if not any(lies_in(box, crop.box) for crop in crops):
             above = [
-                at
-                for at, other in enumerate(cut)
-                if other.box.top < box.top
-                and other.box.left < box.right
-                and box.left < other.box.right
+                index
+                for index, crop in enumerate(crops)
+                if crop.box.top < box.top and share_a_column(crop.box, box)
             ]
-            cut.insert(max(above, default=-1) + 1, Crop("text", box))
-    return cut
+            crops.insert(max(above, default=-1) + 1, Crop("text", box))
+    return crops

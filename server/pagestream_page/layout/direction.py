@@ -1,43 +1,35 @@
 """Turns a page whose lines run down or from the right, so that it is laid out like any other."""
 
-import re
-from collections.abc import Iterable
 from enum import Enum, auto
 
 from PIL import Image
 
 from pagestream_page.geometry import Rect, Word
-from pagestream_page.layout.words import is_unspaced
+from pagestream_page.scripts import is_unspaced, runs_backward
 
-# Hebrew, Arabic and their neighbours, without the Arabic digits, which run from the left.
-BACKWARD = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-
-
-def runs_backward(text: str) -> bool:
-    """Return whether most of a text's letters are of a script that is written from the right."""
-    return 2 * len(BACKWARD.findall(text)) > sum(map(str.isalpha, text))
+# Chinese and Japanese characters are square, so two or more in a column are taller than this.
+_COLUMN_ASPECT = 1.5
 
 
-def runs_down(word: Word) -> bool:
-    """Return whether a word is a column of Chinese or Japanese."""
-    is_tall = len(word.text) > 1 and word.box.height > 1.5 * word.box.width
+def _runs_down(word: Word) -> bool:
+    is_tall = len(word.text) > 1 and word.box.height > _COLUMN_ASPECT * word.box.width
     return is_tall and is_unspaced(word.text, word.text)
 
 
 class Direction(Enum):
-    """Says which way a page's lines run."""
+    """Names the direction in which a page's lines run."""
 
     RIGHTWARD = auto()
     LEFTWARD = auto()
     DOWN = auto()
 
     @classmethod
-    def of(cls, shown: Iterable[Word]) -> "Direction":
-        """Find the way that most of the text runs."""
-        texts = [(word.text, runs_down(word)) for word in shown]
-        if sum(len(text) * (1 if is_down else -1) for text, is_down in texts) > 0:
+    def of(cls, words: list[Word]) -> "Direction":
+        """Find the direction of most of the text."""
+        text = "".join(word.text for word in words)
+        if sum(len(word.text) for word in words if _runs_down(word)) > len(text) / 2:
             return cls.DOWN
-        return cls.LEFTWARD if runs_backward("".join(t for t, _ in texts)) else cls.RIGHTWARD
+        return cls.LEFTWARD if runs_backward(text) else cls.RIGHTWARD
 
     def level(self, box: Rect, paper: Rect) -> Rect:
         """Move a box of this paper to where it would be if the lines ran rightward."""
@@ -56,9 +48,8 @@ class Direction(Enum):
 
     def level_image(self, image: Image.Image) -> Image.Image:
         """Do as `level` does, to the image of the page."""
-        if self is Direction.RIGHTWARD:
-            return image
-        is_down = self is Direction.DOWN
-        return image.transpose(
-            Image.Transpose.ROTATE_90 if is_down else Image.Transpose.FLIP_LEFT_RIGHT
-        )
+        if self is Direction.DOWN:
+            return image.transpose(Image.Transpose.ROTATE_90)
+        if self is Direction.LEFTWARD:
+            return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        return image

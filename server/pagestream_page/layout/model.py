@@ -1,106 +1,137 @@
 """Finds a page's regions with PyMuPDF's layout model, and gives each its words."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pymupdf
+from PIL import Image
 
-from pagestream_page.geometry import Rect, Region, Word
-from pagestream_page.layout.grid import part_rows
-from pagestream_page.layout.regions import FURNITURE, mark_footnotes
-from pagestream_page.layout.words import around
+from pagestream_page.geometry import Line, Rect, Region, Word
+from pagestream_page.layout.grid import split_rows
+from pagestream_page.layout.lines import bounds, group_lines, text_of
+from pagestream_page.layout.recognized import DESCENT_EMS
+from pagestream_page.layout.regions import HEADER_AND_FOOTER, mark_footnotes, region_of
 
 _FLAGS = pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_PRESERVE_IMAGES | pymupdf.TEXT_MEDIABOX_CLIP
-# In points. The model's boxes hug the ink, and a word's box does not.
-_SLACK = 4
-# Headers and footers lie within these shares of the page's sides, or of its top and bottom.
-_SIDE_MARGIN, _END_MARGIN = 0.12, 0.25
+_FONT = "helv"
+# The model's boxes hug the ink, and a word's box does not.
+_SLACK_POINTS = 4
+# Headers and footers lie in the margins at the sides, or in those at the top and bottom.
+_SIDE_MARGIN_SHARE = 0.12
+_END_MARGIN_SHARE = 0.25
 
 
-def _predicted(page: Any) -> tuple[list[Region], list[tuple[Rect, Region]]]:
-    """The regions, and the areas that are theirs: first their lines, and then their boxes."""
+def _text_operators(line: Line, page_height: float) -> str:
+    box, size = bounds(line), line[0].size
+    # The model sees only the kinds of character, so any letter does for one that the font lacks.
+    text = "".join(c if c <= "\xff" else "x" if c.isalpha() else "." for c in text_of(line))
+    stretch = 100 * box.width / max(pymupdf.get_text_length(text, _FONT, size), 1)
+    baseline = page_height - box.centre[1] - (0.5 - DESCENT_EMS) * size
+    return (
+        f"/{_FONT} {size:.2f} Tf {stretch:.1f} Tz 1 0 0 1 {box.left:.2f} {baseline:.2f} Tm "
+        f"<{text.encode('latin-1').hex()}> Tj"
+    )
+
+
+@contextmanager
+def synthetic_page(
+    image: Image.Image, paper: Rect, words: list[Word], rules: list[Rect]
+) -> Iterator[pymupdf.Page]:
+    """Build a PDF page of an image with its words and rules, since the model takes nothing else."""
+    size = max(round(paper.width), 1), max(round(paper.height), 1)
+    pixels = image.resize(size, Image.Resampling.BOX, reducing_gap=1).convert("RGB").tobytes()
+    text = [_text_operators(line, paper.height) for line in group_lines(words)]
+    paths = [
+        f"{rule.left:.2f} {paper.height - rule.bottom:.2f} {rule.width:.2f} {rule.height:.2f} re f"
+        for rule in rules
+    ]
+    content = "\n".join(["\nBT 3 Tr", *text, "ET", *paths]).encode()
+    with pymupdf.open() as document:
+        page = document.new_page(width=paper.width, height=paper.height)
+        page.insert_image(page.rect, pixmap=pymupdf.Pixmap(pymupdf.csRGB, *size, pixels, 0))
+        page.insert_font(_FONT)
+        stream = page.get_contents()[-1]
+        document.update_stream(stream, document.xref_stream(stream) + content)
+        yield page
+    # MuPDF would keep the decoded image of every such page, at 3 MB each.
+    pymupdf.TOOLS.store_shrink(100)
+
+
+def _predict(page: Any) -> tuple[list[Region], list[tuple[Rect, Region]]]:
+    """Return the regions, and the areas that claim words for them, the strongest claim first."""
     page.get_layout(return_raw=True)
-    found, lines = [], []
+    predicted, lines = [], []
     for group in page.layout_information or ():
-        found.append(region := Region(Rect(*map(float, group["group_bbox"])), group["class_name"]))
+        region = Region(Rect(*map(float, group["group_bbox"])), group["class_name"])
+        predicted.append(region)
         lines += [(Rect(*line), region) for line in group["bboxes"]]
         if grid := group.get("table_grid"):
-            region.row_lines = sorted(region.box.top + line for line in grid.h_lines)
-            region.column_lines = sorted(region.box.left + line for line in grid.v_lines)
-    boxes = [(region.box, region) for region in found]
-    return found, [
-        *sorted(lines, key=lambda a: a[0].area),
-        *sorted(boxes, key=lambda a: a[0].area),
-    ]
+            region.row_lines = sorted(region.box.top + y for y in grid.h_lines)
+            region.column_lines = sorted(region.box.left + x for x in grid.v_lines)
+    lines.sort(key=lambda claim: claim[0].area)
+    boxes = [(region.box, region) for region in sorted(predicted, key=lambda r: r.box.area)]
+    return predicted, lines + boxes
 
 
-def _share_out(words: list[Word], areas: list[tuple[Rect, Region]]) -> list[Region]:
-    """Each word goes to exactly one region. Returns new ones for those that the model missed."""
+def _assign_words(words: list[Word], claims: list[tuple[Rect, Region]]) -> list[Region]:
+    """Add each word to the nearest region, and return new regions for those that are near none."""
     missed = defaultdict(list)
-    left, top, right, bottom = np.array([box for box, _ in areas]).reshape(-1, 4).T
+    left, top, right, bottom = np.array([box for box, _ in claims]).reshape(-1, 4).T
     for word in words:
         x, y = word.box.centre
         distances = np.max([left - x, x - right, top - y, y - bottom], axis=0).clip(0)
-        if areas and distances.min() <= _SLACK:
-            areas[distances.argmin()][1].words.append(word)
+        if claims and distances.min() <= _SLACK_POINTS:
+            _, region = claims[distances.argmin()]
+            region.words.append(word)
         else:
             missed[word.line[0]].append(word)
-    return [Region(around(rest), "text", rest) for rest in missed.values()]
-
-
-def _keep_body(found: list[Region], paper: pymupdf.Rect) -> None:
-    """The model takes a lone line anywhere for a header or a footer."""
-    across, down = paper.width * _SIDE_MARGIN, paper.height * _END_MARGIN
-    body = paper + pymupdf.Rect(across, down, -across, -down)
-    for region in found:
-        if region.kind in FURNITURE and body.intersects(region.box):
-            region.kind = "text"
+    return [region_of("text", paragraph) for paragraph in missed.values()]
 
 
 def regions(page: Any, words: list[Word]) -> list[Region]:
     """Return the regions of a PyMuPDF page in no order, with each word in exactly one."""
-    found, areas = _predicted(page)
-    found += _share_out(words, areas)
-    found = [region for region in found if region.words or region.kind == "picture"]
-    for region in found:
+    predicted, claims = _predict(page)
+    predicted += _assign_words(words, claims)
+    result = [region for region in predicted if region.words or region.kind == "picture"]
+    across, down = page.rect.width * _SIDE_MARGIN_SHARE, page.rect.height * _END_MARGIN_SHARE
+    body = page.rect + pymupdf.Rect(across, down, -across, -down)
+    for region in result:
         if region.kind == "table":
-            part_rows(region)
-    _keep_body(found, page.rect)
-    mark_footnotes(found, page.rect.height)
-    return found
+            split_rows(region)
+        # The model takes a lone line anywhere for a header or a footer.
+        elif region.kind in HEADER_AND_FOOTER and body.intersects(region.box):
+            region.kind = "text"
+    mark_footnotes(result, page.rect.height)
+    return result
 
 
-def in_order(page: Any, found: list[Region], with_images: bool = False) -> list[Region]:
+def in_order(page: Any, regions: list[Region], with_images: bool = False) -> list[Region]:
     """Sort a page's regions into reading order.
 
     `with_images` adds a region for each image and drawing of the page that is in none.
     """
-    # Slow to import, and most pages never come here.
+    # It is slow to import, and most pages never come here.
     from pymupdf4llm.helpers import utils  # type: ignore[import-untyped]
 
-    drawn = page.get_text("dict", flags=_FLAGS)["blocks"] if with_images else []
+    drawn = []
     if with_images:
-        page.layout_information = [(*region.box, region.kind) for region in found]
+        drawn = page.get_text("dict", flags=_FLAGS)["blocks"]
+        page.layout_information = [(*region.box, region.kind) for region in regions]
         utils.add_image_orphans(page, drawn)
-        orphans = page.layout_information[len(found) :]
-        found = found + [Region(Rect(*box[:4]), box[4]) for box in orphans]
-    boxes = [(*region.box, region.kind) for region in found]
-    order = {
-        tuple(box[:4]): place
-        for place, box in enumerate(utils.find_reading_order(page.rect, drawn, boxes))
-    }
+        orphans = page.layout_information[len(regions) :]
+        regions = regions + [Region(Rect(*box[:4]), box[4]) for box in orphans]
+    boxes = utils.find_reading_order(page.rect, drawn, [(*r.box, r.kind) for r in regions])
+    ranks = {Rect(*box[:4]): rank for rank, box in enumerate(boxes)}
 
-    def place(region: Region) -> tuple[int, float, float]:
-        """The order leaves out a region that lies within another. It follows that one."""
-        left, top, right, bottom = region.box
-        if region.box in order:
-            return order[region.box], -1, -1
-        hosts = (
-            at
-            for edges, at in order.items()
-            if edges[0] <= left and edges[1] <= top and edges[2] >= right and edges[3] >= bottom
-        )
-        return next(hosts, len(order)), top, left
+    def position(region: Region) -> tuple[int, float, float]:
+        box = region.box
+        if box in ranks:
+            return ranks[box], -1, -1
+        # A region that lies within another has no rank, and follows that one.
+        hosts = (rank for host, rank in ranks.items() if Rect.around([host, box]) == host)
+        return next(hosts, len(ranks)), box.top, box.left
 
-    return sorted(found, key=place)
+    return sorted(regions, key=position)

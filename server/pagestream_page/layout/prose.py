@@ -1,153 +1,156 @@
 """Lays out a page that is one column of running text, at no cost beside the layout model's."""
 
 import re
-import statistics
-from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 
-from pagestream_page.geometry import Rect, Region, Word
-from pagestream_page.layout import words
-from pagestream_page.layout.regions import mark_footnotes
+from pagestream_page.geometry import Line, Rect, Region, Word
+from pagestream_page.layout.lines import (
+    bounds,
+    flatten,
+    font_size,
+    group_lines,
+    group_rows,
+    group_runs,
+    text_of,
+)
+from pagestream_page.layout.regions import mark_footnotes, region_of
+from pagestream_page.scripts import is_unspaced
 
-BULLET = re.compile(r"[-*\u2013\u2022\u25aa\u25cf\u25e6]|\(?(\d{1,2}|[a-z])[.)]")
+_BULLET = re.compile(r"[-*\u2013\u2022\u25aa\u25cf\u25e6]|\(?(\d{1,2}|[a-z])[.)]")
 _MATHS = re.compile(r"[=<>\u2200-\u22ff]")
-# In ems: a gap in a line that parts two columns or cells, and the least indent.
-_GAP, _INDENT = 2.2, 0.6
+# A wider gap in a row parts two columns or cells.
+_GUTTER_EMS = 2.2
+# Justified text is broken into several lines in no more than this share of its rows.
+_BROKEN_ROW_SHARE = 1 / 6
+# A paragraph's first line is indented a little, and a formula or a running head a lot.
+_INDENT_EMS = 0.6
+_DISPLAY_INDENT_EMS = 3
+# A recogniser has little confidence in what it makes of a formula.
+_FORMULA_CONFIDENCE = 0.6
+# Lines are at most double-spaced, and paragraphs are further apart than lines.
+_SINGLE_SPACING_EMS = 1.4
+_DOUBLE_SPACING_EMS = 2.5
+_PARAGRAPH_SPACING_RATIO = 1.3
 # A running head or a page number lies within this share of the top or the bottom.
-_MARGIN = 0.18
-# How many times larger than the text a heading is at least, and lines of one paragraph at most.
-_LARGER = 1.2
+_MARGIN_SHARE = 0.18
+# A heading is larger than the text and has few rows, or is one row that does not fill the column.
+_HEADING_SIZE_RATIO = 1.2
+_MAX_HEADING_ROWS = 3
+_HEADING_WIDTH_SHARE = 0.8
 
 
-@dataclass(frozen=True)
-class _Line:
-    words: list[Word]
-    box: Rect
-    size: float
+class _Row:
+    def __init__(self, words: Line) -> None:
+        self.words = words
+        self.box = bounds(words)
+        self.size = font_size(words)
+        self.text = text_of(words)
+        self.cells = group_runs(words, self._continues_cell)
+        self.is_item = len(words) > 1 and bool(_BULLET.fullmatch(words[0].text))
 
-    @classmethod
-    def of(cls, row: list[Word]) -> "_Line":
-        return cls(row, words.around(row), statistics.median(word.size for word in row))
-
-    @property
-    def text(self) -> str:
-        return " ".join(word.text for word in self.words)
-
-    @property
-    def parts(self) -> list[list[Word]]:
-        parts = [[self.words[0]]]
-        for before, word in pairwise(self.words):
-            if word.box.left - before.box.right > _GAP * self.size and word.line != before.line:
-                parts.append([])
-            parts[-1].append(word)
-        return parts
-
-    @property
-    def is_item(self) -> bool:
-        return len(self.words) > 1 and bool(BULLET.fullmatch(self.words[0].text))
+    def _continues_cell(self, cell: Line, word: Word) -> bool:
+        last = cell[-1]
+        return word.line == last.line or word.box.left - last.box.right <= _GUTTER_EMS * self.size
 
 
 class Column:
     """Treats a page's words as one column of text, and splits it into regions by their spacing."""
 
-    def __init__(self, shown: list[Word], paper: Rect) -> None:
+    def __init__(self, words: list[Word], paper: Rect) -> None:
         self._paper = paper
-        self._lines = [_Line.of(row) for row in words.rows(shown)]
-        self._size = statistics.median(word.size for word in shown)
-        steps = sorted(b.box.bottom - a.box.bottom for a, b in pairwise(self._lines))
-        # It takes a few lines to show that they are double-spaced.
-        widest = (2.5 if len(steps) > 2 else 1.4) * self._size
-        self._pitch = min(steps[len(steps) // 3], widest) if steps else 0
-        rights = sorted(line.box.right for line in self._lines)
-        self._box = words.around(shown)._replace(right=rights[len(rights) * 9 // 10])
+        self._rows = [_Row(row) for row in group_rows(words)]
+        self._size = font_size(words)
+        steps = sorted(b.box.bottom - a.box.bottom for a, b in pairwise(self._rows))
+        # It takes a few rows to show that they are double-spaced.
+        widest = _DOUBLE_SPACING_EMS if len(steps) > 2 else _SINGLE_SPACING_EMS
+        # These quantiles leave out the gaps between paragraphs, and the rows that stick out.
+        self._leading = min(steps[len(steps) // 3], widest * self._size) if steps else 0
+        rights = sorted(row.box.right for row in self._rows)
+        self._box = bounds(words)._replace(right=rights[len(rights) * 9 // 10])
 
-    def _may_be_a_formula(self, line: _Line) -> bool:
-        is_displayed = line.box.left - self._box.left > 3 * self._size
-        sure = statistics.fmean(word.confidence for word in line.words)
-        return is_displayed and (sure < 0.6 or bool(_MATHS.search(line.text)))
+    def _is_displayed(self, row: _Row) -> bool:
+        return row.box.left - self._box.left > _DISPLAY_INDENT_EMS * self._size
 
-    def is_all(self, rules: list[Rect]) -> bool:
-        """Return whether this column is the whole page: no other columns, cells or formulas."""
-        if len(body := self._lines[1:-1]) < 2:
+    def _may_be_formula(self, row: _Row) -> bool:
+        is_garbled = fmean(word.confidence for word in row.words) < _FORMULA_CONFIDENCE
+        return self._is_displayed(row) and (is_garbled or bool(_MATHS.search(row.text)))
+
+    def is_whole_page(self, rules: list[Rect]) -> bool:
+        """Return whether the page has no other columns, and no cells or formulas."""
+        body = self._rows[1:-1]
+        if len(body) < 2:
             return True
-        inner = Rect.around(line.box for line in body)
+        box = Rect.around(row.box for row in body)
+        broken_rows = sum(len(group_lines(row.words)) > 1 for row in body)
         return not (
-            sum(rule.overlap(inner) > 0 for rule in rules) > 1
-            or sum(len(words.pieces(line.words)) > 1 for line in body) > len(body) / 6
-            or any(len(line.parts) > 1 or self._may_be_a_formula(line) for line in body)
-            or any(b.box.centre[1] < a.box.bottom for a, b in pairwise(body))
+            sum(rule.overlap(box) > 0 for rule in rules) > 1
+            or broken_rows / len(body) > _BROKEN_ROW_SHARE
+            or any(len(row.cells) > 1 or self._may_be_formula(row) for row in body)
+            or any(below.box.centre[1] < above.box.bottom for above, below in pairwise(body))
         )
 
-    def _is_apart(self, above: _Line, line: _Line) -> bool:
-        pitch = self._pitch * max(min(above.size, line.size) / self._size, 1)
-        return line.box.bottom - above.box.bottom > 1.3 * pitch
+    def _are_apart(self, above: _Row, below: _Row) -> bool:
+        leading = self._leading * max(min(above.size, below.size) / self._size, 1)
+        return below.box.bottom - above.box.bottom > _PARAGRAPH_SPACING_RATIO * leading
 
-    def _goes_on(self, paragraph: list[_Line], line: _Line) -> bool:
+    def _continues(self, paragraph: list[_Row], row: _Row) -> bool:
         above, size = paragraph[-1], self._size
-        if self._is_apart(above, line) or len(above.parts) > 1 or len(line.parts) > 1:
+        if self._are_apart(above, row) or len(above.cells) > 1 or len(row.cells) > 1:
             return False
-        first = line.words[0]
+        first = row.words[0]
         # A line of Chinese or Japanese could have been broken after any character.
-        needed = size if words.is_unspaced(first.text, first.text) else first.box.width
-        has_room = self._box.right - above.box.right > needed + size
-        if line.is_item and (paragraph[0].is_item or has_room or above.text[-1] in ".:;"):
+        needed = size if is_unspaced(first.text, first.text) else first.box.width
+        had_room = self._box.right - above.box.right > needed + size
+        if row.is_item and (paragraph[0].is_item or had_room or above.text[-1] in ".:;"):
             return False
-        if line.text[0].islower() or above.text.endswith("-"):
+        if row.text[0].islower() or above.text.endswith("-"):
             return True
-        if max(above.size, line.size) > _LARGER * min(above.size, line.size):
+        if max(above.size, row.size) > _HEADING_SIZE_RATIO * min(above.size, row.size):
             return False
-        if line.size > _LARGER * size:
+        if row.size > _HEADING_SIZE_RATIO * size:
             return True
-        hangs = len(paragraph) == 1 and (above.is_item or above.text[-1] not in '.!?:"\u201d')
-        return not has_room and (hangs or line.box.left - above.box.left < _INDENT * size)
+        may_hang = len(paragraph) == 1 and (above.is_item or above.text[-1] not in '.!?:"\u201d')
+        return not had_room and (may_hang or row.box.left - above.box.left < _INDENT_EMS * size)
 
-    def _kind(self, paragraph: list[_Line], after: list[_Line]) -> str:
-        first, text = paragraph[0], " ".join(line.text for line in paragraph)
-        if len(paragraph) <= 3 and first.size > _LARGER * self._size and len(text) > 2:
+    def _kind(self, paragraph: list[_Row], following: list[_Row]) -> str:
+        first, text = paragraph[0], " ".join(row.text for row in paragraph)
+        is_large = first.size > _HEADING_SIZE_RATIO * self._size
+        if is_large and len(paragraph) <= _MAX_HEADING_ROWS and len(text) > 2:
             return "section-header"
-        is_short = len(paragraph) == 1 and first.box.width < 0.8 * self._box.width
-        leads_in = is_short and len(after) > 1 and not after[0].text[0].islower()
-        is_named = not text[0].islower() and text[-1].isalnum() and any(map(str.isalpha, text))
-        if leads_in and (text.isupper() or (is_named and not after[0].is_item)):
+        is_short = len(paragraph) == 1 and first.box.width < _HEADING_WIDTH_SHARE * self._box.width
+        leads_in = is_short and len(following) > 1 and not following[0].text[0].islower()
+        is_name = not text[0].islower() and text[-1].isalnum() and any(map(str.isalpha, text))
+        if leads_in and (text.isupper() or (is_name and not following[0].is_item)):
             return "section-header"
-        is_note = first.words[0].text == "*" and first.size < self._size
-        return "list-item" if first.is_item and not is_note else "text"
+        is_footnote = first.words[0].text == "*" and first.size < self._size
+        return "list-item" if first.is_item and not is_footnote else "text"
 
-    def _is_furniture(self, line: _Line, beside: _Line, depth: float) -> bool:
-        """`depth` is how far it reaches from its end of the page."""
-        is_numbered = len(line.parts) > 1 or line.text.isdecimal()
-        is_set_off = self._is_apart(*sorted((line, beside), key=lambda one: one.box.top))
-        is_indented = line.box.left - self._box.left > 3 * self._size
-        return depth < _MARGIN * self._paper.height and (
-            is_numbered or (is_set_off and is_indented and line.size < _LARGER * self._size)
-        )
+    def _is_header_or_footer(self, row: _Row, neighbour: _Row, from_edge: float) -> bool:
+        if from_edge >= _MARGIN_SHARE * self._paper.height:
+            return False
+        if len(row.cells) > 1 or row.text.isdecimal():
+            return True
+        above, below = sorted((row, neighbour), key=lambda one: one.box.top)
+        is_small = row.size < _HEADING_SIZE_RATIO * self._size
+        return is_small and self._is_displayed(row) and self._are_apart(above, below)
 
-    def regions(self, is_full: bool = False) -> list[Region]:
+    def regions(self, page_is_full: bool) -> list[Region]:
         """Return the headers, headings, paragraphs, list items and notes, from top to bottom.
 
-        A page of very few lines has no header, unless something else fills it.
+        A page of very few rows has no header, unless something else fills it.
         """
-        lines, head, foot = list(self._lines), [], []
-        if len(lines) > (1 if is_full else 3) and self._is_furniture(
-            lines[0], lines[1], lines[0].box.bottom
-        ):
-            head = lines.pop(0).parts
-        depth = self._paper.height - lines[-1].box.top
-        if len(lines) > 2 and self._is_furniture(lines[-1], lines[-2], depth):
-            foot = lines.pop().parts
-        paragraphs = [[lines[0]]]
-        for line in lines[1:]:
-            if not self._goes_on(paragraphs[-1], line):
-                paragraphs.append([])
-            paragraphs[-1].append(line)
-        parts = [
-            *(("page-header", part) for part in head),
-            *(
-                (self._kind(paragraph, after), [word for line in paragraph for word in line.words])
-                for paragraph, after in pairwise([*paragraphs, []])
-            ),
-            *(("page-footer", part) for part in foot),
+        rows, headers, footers = list(self._rows), [], []
+        may_have_header = len(rows) > (1 if page_is_full else 3)
+        if may_have_header and self._is_header_or_footer(rows[0], rows[1], rows[0].box.bottom):
+            headers = [region_of("page-header", cell) for cell in rows.pop(0).cells]
+        from_bottom = self._paper.height - rows[-1].box.top
+        if len(rows) > 2 and self._is_header_or_footer(rows[-1], rows[-2], from_bottom):
+            footers = [region_of("page-footer", cell) for cell in rows.pop().cells]
+        body = [
+            region_of(self._kind(paragraph, following), flatten(row.words for row in paragraph))
+            for paragraph, following in pairwise([*group_runs(rows, self._continues), []])
         ]
-        found = [Region(words.around(part), kind, part) for kind, part in parts]
-        mark_footnotes(found, self._paper.height)
-        return found
+        regions = headers + body + footers
+        mark_footnotes(regions, self._paper.height)
+        return regions

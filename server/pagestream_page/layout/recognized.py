@@ -1,79 +1,115 @@
 """Gives a recogniser's words the font sizes and baselines that a text layer's have."""
 
 import re
-import statistics
 from collections.abc import Iterator
+from statistics import median
 
-from pagestream_page.geometry import Rect, Word
-from pagestream_page.layout import words
+from pagestream_page.geometry import Line, Rect, Word
+from pagestream_page.scripts import is_unspaced
 
-# In ems: the height of an x, and how far other letters rise above it and hang below it.
-_X, _RISE, _HANG = 0.47, 0.23, 0.21
-_RISING, _HANGING = frozenset("bdfhijklt()[]{}/|!?'\""), frozenset("gjpqyQ()[]{}|")
-# What recognisers make of a bullet.
-_BULLETS = frozenset("\u00a2\u00ab\u00b0\u00b7\u00bb\u00a9\u00ae\u25a0e+*")
-_STOP = re.compile("[,;:!?\u201d]+|\u2019\u2019")
-_DOUBLED = {"\u2018\u2018": "\u201c", "\u2019\u2019": "\u201d", "''": '"'}
-_DOUBLED_QUOTE = re.compile("|".join(_DOUBLED))
+# A text layer's boxes are an em high, and reach this far below the baseline.
+DESCENT_EMS = 0.25
+# The ink of a usual book face has these heights.
+_X_HEIGHT_EMS = 0.47
+_ASCENDER_EMS = 0.23
+_DESCENDER_EMS = 0.21
+_ASCENDING = frozenset("bdfhijklt()[]{}/|!?'\"")
+_DESCENDING = frozenset("gjpqyQ()[]{}|")
+# Sizes are measured roughly, and the layout model takes any change of size for a meaning.
+_SIZE_TOLERANCE = 0.08
+# A word of several letters that is much higher than wide runs up or down the page.
+_SIDEWAYS_LETTERS = 4
+_SIDEWAYS_ASPECT = 2
+# Recognisers take a bullet for one of these, but it floats above the baseline.
+_BULLET_LOOKALIKES = frozenset("\u00a2\u00ab\u00b0\u00b7\u00bb\u00a9\u00ae\u25a0e+*")
+_BULLET_TOP_EMS = 0.6
+_BULLET_BOTTOM_EMS = 0.04
+_CLOSING_PUNCTUATION = re.compile("[,;:!?\u201d]+|\u2019\u2019")
 
 
 def _has_letters(word: Word) -> bool:
     return any(map(str.isalnum, word.text))
 
 
-def _metrics(word: Word) -> tuple[float, float]:
-    """Its font's size and its baseline, from the letters that set the height of its ink."""
-    rises = any(c in _RISING or (c.isalnum() and not c.islower()) for c in word.text)
-    hang = _HANG if _HANGING & set(word.text) else _HANG / 2 if word.text[-1] in ",;" else 0
-    size = word.box.height / (_X + _RISE * rises + hang)
-    return size, word.box.bottom - hang * size
+def _word_metrics(word: Word) -> tuple[float, float]:
+    """Return a word's font size and baseline, from the letters that set the height of its ink."""
+    ascends = any(c in _ASCENDING or (c.isalnum() and not c.islower()) for c in word.text)
+    ascent = _X_HEIGHT_EMS + _ASCENDER_EMS if ascends else _X_HEIGHT_EMS
+    descent = 0.0
+    if _DESCENDING & set(word.text):
+        descent = _DESCENDER_EMS
+    elif word.text[-1] in ",;":
+        descent = _DESCENDER_EMS / 2
+    size = word.box.height / (ascent + descent)
+    return size, word.box.bottom - descent * size
 
 
-def _joined(line: list[Word]) -> list[Word]:
-    """Tesseract puts spaces into scripts that have none, and old print has one before a stop."""
-    joined = line[:1]
+def _line_metrics(line: Line) -> tuple[float, float]:
+    words = list(filter(_has_letters, line)) or line
+    sizes, baselines = zip(*map(_word_metrics, words), strict=True)
+    return max(median(sizes), 1), median(baselines)
+
+
+def _without_false_spaces(line: Line) -> Line:
+    """Close the spaces that Tesseract puts into Chinese, and old type before punctuation."""
+    words = line[:1]
     for word in line[1:]:
-        last = joined[-1]
-        is_stop = (
-            _STOP.fullmatch(word.text) and word.box.left - last.box.right < last.box.height / 2
-        )
-        if is_stop or words.is_unspaced(last.text, word.text):
-            box, sure = Rect.around([last.box, word.box]), min(last.confidence, word.confidence)
-            joined[-1] = Word(last.text + word.text, box, sure)
+        last = words[-1]
+        is_near = word.box.left - last.box.right < last.box.height / 2
+        if is_unspaced(last.text, word.text) or (
+            is_near and _CLOSING_PUNCTUATION.fullmatch(word.text)
+        ):
+            box = Rect.around([last.box, word.box])
+            words[-1] = Word(last.text + word.text, box, min(last.confidence, word.confidence))
         else:
-            joined.append(word)
-    return joined
+            words.append(word)
+    return words
 
 
-def _font(line: list[Word]) -> tuple[float, float]:
-    sizes, baselines = zip(*map(_metrics, list(filter(_has_letters, line)) or line), strict=True)
-    return max(statistics.median(sizes), 1), statistics.median(baselines)
+def _is_bullet(word: Word, size: float, baseline: float) -> bool:
+    top, bottom = baseline - _BULLET_TOP_EMS * size, baseline - _BULLET_BOTTOM_EMS * size
+    return word.text in _BULLET_LOOKALIKES and top < word.box.top < word.box.bottom < bottom
 
 
-def usual_size(lines: list[list[Word]]) -> float:
+def _with_double_quotes(text: str) -> str:
+    text = text.replace("\u2018\u2018", "\u201c").replace("\u2019\u2019", "\u201d")
+    return text.replace("''", '"')
+
+
+def body_size(lines: list[Line]) -> float:
     """Return the median font size of the words in these lines, in pixels."""
-    return statistics.median(size for line in lines for size in [_font(line)[0]] * len(line))
+    sizes = []
+    for line in lines:
+        size, _ = _line_metrics(line)
+        sizes += [size] * len(line)
+    return median(sizes)
 
 
-def placed(line: list[Word], number: int, usual: float, scale: float) -> Iterator[Word]:
+def to_points(line: Line, number: int, body_size: float, scale: float) -> Iterator[Word]:
     """Convert a recognised line to words with a font size, and with boxes in points.
 
-    `usual` is the page's font size in pixels, like the line, and `scale` makes points of them.
+    `body_size` is the page's font size in pixels, like the line, and `scale` makes points of them.
     """
-    size, baseline = _font(line)
-    is_sideways = len(line[0].text) > 3 and line[0].box.height > 2 * line[0].box.width
-    # The measure is rough, and the layout model takes any change of size for a meaning.
-    if is_sideways or abs(size / usual - 1) < 0.08 or not any(map(_has_letters, line)):
-        size = usual
-    for at, word in enumerate(_joined(line)):
-        box = word.box._replace(top=baseline - 0.75 * size, bottom=baseline + 0.25 * size)
-        is_midway = baseline - 0.6 * size < word.box.top < word.box.bottom < baseline - 0.04 * size
-        is_bullet = is_midway and not at and word.text in _BULLETS
+    size, baseline = _line_metrics(line)
+    first = line[0]
+    is_tall = first.box.height > _SIDEWAYS_ASPECT * first.box.width
+    is_sideways = is_tall and len(first.text) >= _SIDEWAYS_LETTERS
+    if (
+        is_sideways
+        or abs(size / body_size - 1) < _SIZE_TOLERANCE
+        or not any(map(_has_letters, line))
+    ):
+        size = body_size
+    top, bottom = baseline - (1 - DESCENT_EMS) * size, baseline + DESCENT_EMS * size
+    for index, word in enumerate(_without_false_spaces(line)):
+        is_bullet = index == 0 and _is_bullet(word, size, baseline)
+        text = "\N{BULLET}" if is_bullet else _with_double_quotes(word.text)
+        box = word.box if is_sideways else word.box._replace(top=top, bottom=bottom)
         yield Word(
-            "\u2022" if is_bullet else _DOUBLED_QUOTE.sub(lambda m: _DOUBLED[m[0]], word.text),
-            (word.box if is_sideways else box).scaled(scale),
+            text,
+            box.scaled(scale),
             word.confidence,
-            line[0].monospaced,
+            first.monospaced,
             size=size * scale,
             line=(number, 0),
         )

@@ -3,54 +3,77 @@
 from PIL import Image
 
 from pagestream.v1.document_pb2 import Page
-from pagestream_page.geometry import Recognition, Rect, Word
-from pagestream_page.layout import blocks, markings, recognized, words
-from pagestream_page.layout.arrange import LABEL, PARAGRAPH, arrange, is_label, lies_in
+from pagestream_page.geometry import Line, Recognition, Rect, Word
+from pagestream_page.layout import blocks, markings, recognized
+from pagestream_page.layout.arrange import arrange
+from pagestream_page.layout.lines import bounds, flatten, group_lines
+from pagestream_page.layout.regions import LABEL_CONFIDENCE, MAX_CAPTION_WORDS, is_label, lies_in
 
-# In points. A scan is scaled so that its long side is a page's, and its print of a usual size.
-_PAGE, _LARGEST_PAGE, _SMALLEST_PRINT = 792, 2400, 6.5
-# In a picture, a short line must be surer than others, and one of many characters need not be sure.
-_SHORT_LABEL, _LONG = 0.9, 16
+# The layout model knows letter pages, so a scan is scaled to one unless its text would be tiny.
+_PAGE_POINTS = 792
+_MIN_FONT_POINTS = 6.5
+_MAX_WIDTH_POINTS = 2400
+# A scanner's edge is a thin strip at the rim, a desk surrounds the page, and a tint is under text.
+_RIM_POINTS = 3
+_EDGE_SHARE = 0.1
+_DESK_SHARE = 0.85
+_TINT_TEXT_SHARE = 0.15
+# Texture often passes for a few characters, and never for many.
+_SHORT_LINE_CHARACTERS = 4
+_SHORT_LINE_CONFIDENCE = 0.9
+_LONG_LINE_CHARACTERS = 16
 
 
-def _is_picture(box: Rect, paper: Rect, shown: list[Word]) -> bool:
-    """Or it is the scanner's edge, the desk around a sheet, or the tint behind some text."""
-    rim = min(box.left, box.top, paper.right - box.right, paper.bottom - box.bottom)
-    if rim < 3 and min(box.width / paper.width, box.height / paper.height) < 0.1:
+def _is_picture(box: Rect, paper: Rect, words: list[Word]) -> bool:
+    """Return whether the box is a picture, and not the scanner's edge, a desk or a tint."""
+    margin = min(box.left, box.top, paper.right - box.right, paper.bottom - box.bottom)
+    is_thin = min(box.width / paper.width, box.height / paper.height) < _EDGE_SHARE
+    if is_thin and margin < _RIM_POINTS:
         return False
-    covered = [share for word in shown if is_label([word]) and (share := word.box.overlap(box))]
-    is_surround = box.area > 0.85 * paper.area and len(covered) > PARAGRAPH
-    return not is_surround and sum(covered) < 0.15 * box.area
+    covered = [
+        word.box.overlap(box) for word in words if word.box.overlap(box) and is_label([word])
+    ]
+    is_desk = box.area > _DESK_SHARE * paper.area and len(covered) > MAX_CAPTION_WORDS
+    return not is_desk and sum(covered) < _TINT_TEXT_SHARE * box.area
 
 
-def _without_texture(shown: list[Word], pictures: list[Rect]) -> list[Word]:
-    """A picture's box can take print in too, so long lines and those next to them stay."""
-    pieces = [(piece, sum(len(word.text) for word in piece)) for piece in words.pieces(shown)]
-    long = [words.around(piece) for piece, length in pieces if length >= _LONG]
+def _characters(line: Line) -> int:
+    return sum(len(word.text) for word in line)
 
-    def is_texture(piece: list[Word], length: int) -> bool:
-        box, size = words.around(piece), piece[0].size
-        near = box._replace(top=box.top - size, bottom=box.bottom + size)
+
+def _without_texture(words: list[Word], pictures: list[Rect]) -> list[Word]:
+    """Leave out the lines that the recogniser made of the texture of pictures."""
+    lines = group_lines(words)
+    # A picture's box can take text in too, so long lines and those next to them stay.
+    long_lines = [bounds(line) for line in lines if _characters(line) >= _LONG_LINE_CHARACTERS]
+
+    def is_texture(line: Line) -> bool:
+        box, size, length = bounds(line), line[0].size, _characters(line)
+        surroundings = box._replace(top=box.top - size, bottom=box.bottom + size)
+        needed = _SHORT_LINE_CONFIDENCE if length < _SHORT_LINE_CHARACTERS else LABEL_CONFIDENCE
         return (
             any(lies_in(box, picture) for picture in pictures)
-            and (length == 1 or not is_label(piece, _SHORT_LABEL if length < 4 else LABEL))
-            and not any(near.overlap(line) for line in long)
+            and (length == 1 or not is_label(line, needed))
+            and not any(map(surroundings.overlap, long_lines))
         )
 
-    return [word for piece, length in pieces if not is_texture(piece, length) for word in piece]
+    return flatten(line for line in lines if not is_texture(line))
 
 
-def lay_out(found: Recognition, scan: Image.Image, confidence: bool) -> Page:
+def lay_out(recognition: Recognition, image: Image.Image, confidence: bool) -> Page:
     """Build a page with only blocks and lines."""
-    size = scan.size
-    lines = [line for line in found.lines if any(word.text != "|" for word in line)]
-    usual = recognized.usual_size(lines) if lines else max(size)
-    scale = min(max(_PAGE / max(size), _SMALLEST_PRINT / usual), _LARGEST_PAGE / min(size))
-    paper = Rect(0, 0, *size).scaled(scale)
-    shown = [w for at, line in enumerate(lines) for w in recognized.placed(line, at, usual, scale)]
-    rules, marks = ([box.scaled(scale) for box in some] for some in (found.rules, found.pictures))
-    pictures = [box for box in marks if _is_picture(box, paper, shown)]
-    shown, rules = markings.with_strokes(_without_texture(shown, pictures), rules)
-    shown = markings.without_line_numbers(shown)
-    regions, way = arrange(scan, paper, shown, Recognition([], rules, pictures))
-    return blocks.write(regions, paper, way, confidence=confidence)
+    lines = [line for line in recognition.lines if any(word.text != "|" for word in line)]
+    body_size = recognized.body_size(lines) if lines else max(image.size)
+    scale = max(_PAGE_POINTS / max(image.size), _MIN_FONT_POINTS / body_size)
+    scale = min(scale, _MAX_WIDTH_POINTS / min(image.size))
+    paper = Rect(0, 0, *image.size).scaled(scale)
+    words = flatten(
+        recognized.to_points(line, number, body_size, scale) for number, line in enumerate(lines)
+    )
+    rules = [rule.scaled(scale) for rule in recognition.rules]
+    pictures = [box.scaled(scale) for box in recognition.pictures]
+    pictures = [box for box in pictures if _is_picture(box, paper, words)]
+    words, rules = markings.with_strokes(_without_texture(words, pictures), rules)
+    words = markings.without_line_numbers(words)
+    regions, direction = arrange(image, paper, words, rules, pictures)
+    return blocks.write(regions, paper, direction, confidence=confidence)

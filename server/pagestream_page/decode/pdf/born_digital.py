@@ -2,11 +2,11 @@
 
 import math
 import re
-import statistics
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache
+from statistics import correlation, pstdev
 from typing import Any, cast
 
 import pymupdf
@@ -19,15 +19,33 @@ from pagestream_page.decode.source import Raster
 Span = dict[str, Any]
 
 # Images on this much of a page may be a scan, with a stamp on it or with text behind it.
-_MOSTLY_IMAGES = 0.5
+_MOSTLY_IMAGES_SHARE = 0.5
 # So may smaller ones, if the text is no more than a caption.
-_SOME_IMAGES, _CAPTION_CHARACTERS = 0.1, 200
-# Shares of a page's characters.
-_MAX_UNMAPPED, _MAX_SCRAMBLED, _MAX_HIDDEN, _MIN_ONE_WAY = 0.01, 0.05, 0.1, 0.6
-# Corners outside the text and the images: as a share of the text's, and a few words' worth.
-_MAX_UNEXPLAINED, _FEW_CORNERS = 0.5, 300
-_PREVIEW_EDGE = 1000
-_INVISIBLE = 3
+_SOME_IMAGES_SHARE = 0.1
+_CAPTION_CHARACTERS = 200
+# A sound page may have a few characters that are unmapped, wrongly mapped, hidden or turned.
+_MAX_UNMAPPED_SHARE = 0.01
+_MAX_SCRAMBLED_SHARE = 0.05
+_MAX_HIDDEN_SHARE = 0.1
+_MIN_ALIGNED_SHARE = 0.6
+# The widths of a proportional font's letters, given enough of them, resemble those of Times.
+_MIN_DISTINCT_LETTERS = 16
+_MONOSPACED_DEVIATION_EMS = 0.04
+_MIN_WIDTH_CORRELATION = 0.5
+# Given enough of them, few long words lack a vowel, and few letters have an accent.
+_MIN_SAMPLE = 10
+_MAX_VOWELLESS_SHARE = 0.2
+# Ink differs from its background, and a corner from its neighbours, by so many levels of grey.
+_INK_CONTRAST = 8
+_CORNER_CONTRAST = 48
+# Corners outside the text are writing if they are a few words' worth, and many beside the text's.
+_MIN_WRITING_CORNERS = 300
+_MIN_WRITING_RATIO = 0.5
+_PREVIEW_PIXELS = 1000
+# Antialiasing spreads ink beyond its box.
+_BLEED_PIXELS = 2
+# The text rendering mode that draws nothing.
+INVISIBLE = 3
 _TICKED_FIELDS = pymupdf.mupdf.PDF_WIDGET_TYPE_CHECKBOX, pymupdf.mupdf.PDF_WIDGET_TYPE_RADIOBUTTON
 
 
@@ -35,37 +53,39 @@ def _text(span: Span) -> str:
     return "".join(chr(c[0]) if 0 <= c[0] <= 0x10FFFF else "\ufffd" for c in span["chars"])
 
 
-def _weight(span: Span) -> int:
-    return sum(character[0] != 32 for character in span["chars"])
+def _length(span: Span) -> int:
+    return sum(character[0] != ord(" ") for character in span["chars"])
 
 
 @cache
-def _usual_width(code: int) -> float:
+def _times_width(code: int) -> float:
     return float(pymupdf.get_text_length(chr(code), "Times-Roman", 1))
 
 
 def _has_wrong_widths(spans: list[Span]) -> bool:
-    """In any language, a font whose "i" is wide and whose "m" is narrow is wrongly mapped."""
+    """Return whether a font is wrongly mapped, as one with a wide "i" and a narrow "m" is."""
     widths = {}
     for span in spans:
         side = 0 if abs(span["dir"][0]) > 0.5 else 1
         for code, glyph, _, box in span["chars"]:
             # The later letters of a ligature have no glyph, and the first has the whole width.
-            if 32 < code < 127 and glyph >= 0 and code != ord("f") and span["size"]:
+            if ord("!") <= code <= ord("~") and glyph >= 0 and code != ord("f") and span["size"]:
                 widths[code] = (box[side + 2] - box[side]) / span["size"]
-    if len(widths) < 16 or statistics.pstdev(widths.values()) < 0.04:
+    actual = list(widths.values())
+    if len(actual) < _MIN_DISTINCT_LETTERS or pstdev(actual) < _MONOSPACED_DEVIATION_EMS:
         return False
-    usual = [_usual_width(code) for code in widths]
-    return len(set(usual)) > 1 and statistics.correlation(usual, list(widths.values())) < 0.5
+    times = [_times_width(code) for code in widths]
+    return len(set(times)) > 1 and correlation(times, actual) < _MIN_WIDTH_CORRELATION
 
 
 def _is_not_language(text: str) -> bool:
-    """For the fonts whose glyphs are all equally wide, and for text in a wrong code page."""
+    """Return whether a text is gibberish, as a wrong code page or character map makes it."""
     words = re.findall(r"[a-z]{5,}", text)
-    if len(words) >= 10 and sum(not set(word) & set("aeiouy") for word in words) > len(words) / 5:
+    vowelless = sum(set(word).isdisjoint("aeiouy") for word in words)
+    if len(words) >= _MIN_SAMPLE and vowelless / len(words) > _MAX_VOWELLESS_SHARE:
         return True
     accented = len(re.findall(r"[\xc0-\xff]", text))
-    return accented > max(10, len(re.findall(r"[A-Za-z]", text)))
+    return accented > max(_MIN_SAMPLE, len(re.findall(r"[A-Za-z]", text)))
 
 
 def _is_garbled(spans: list[Span], total: int) -> bool:
@@ -79,10 +99,10 @@ def _is_garbled(spans: list[Span], total: int) -> bool:
     fonts = defaultdict(list)
     for span in spans:
         fonts[span["font"]].append(span)
-    scrambled = sum(sum(map(_weight, font)) for font in fonts.values() if _has_wrong_widths(font))
+    scrambled = sum(sum(map(_length, font)) for font in fonts.values() if _has_wrong_widths(font))
     return (
-        unmapped > _MAX_UNMAPPED * total
-        or scrambled > _MAX_SCRAMBLED * total
+        unmapped > _MAX_UNMAPPED_SHARE * total
+        or scrambled > _MAX_SCRAMBLED_SHARE * total
         or _is_not_language(text)
     )
 
@@ -93,38 +113,38 @@ def shows_something(grey: Image.Image, box: pymupdf.Rect) -> bool:
     if pixels.is_empty:
         return False
     low, high = cast(tuple[int, int], grey.crop(tuple(pixels)).getextrema())
-    return high - low >= 8
+    return high - low >= _INK_CONTRAST
 
 
-def _hidden(preview: Image.Image, spans: list[Span], boxes: list[pymupdf.Rect]) -> int:
-    """How many characters leave no trace: invisible, white on white, or under a box."""
+def _count_hidden(preview: Image.Image, spans: list[Span], boxes: list[pymupdf.Rect]) -> int:
+    """Count the characters that leave no trace: invisible, white on white, or under a box."""
     return sum(
-        _weight(span)
+        _length(span)
         for span, box in zip(spans, boxes, strict=True)
-        if span["type"] == _INVISIBLE or not span["opacity"] or not shows_something(preview, box)
+        if span["type"] == INVISIBLE or not span["opacity"] or not shows_something(preview, box)
     )
 
 
-def _corners_without(corners: Image.Image, boxes: list[pymupdf.Rect]) -> int:
+def _erase_and_count(corners: Image.Image, boxes: list[pymupdf.Rect]) -> int:
+    """Erase the boxes from an image of corners, and count the corners that are left."""
+    bleed = pymupdf.Rect(-1, -1, 1, 1) * _BLEED_PIXELS
     for box in boxes:
-        pixels = (box + (-2, -2, 2, 2)).irect & (0, 0, *corners.size)  # noqa: RUF005
+        pixels = (box + bleed).irect & (0, 0, *corners.size)
         if not pixels.is_empty:
             corners.paste(0, tuple(pixels))
-    return sum(corners.histogram()[48:])
+    return sum(corners.histogram()[_CORNER_CONTRAST:])
 
 
 def _has_drawn_writing(
     preview: Image.Image, text: list[pymupdf.Rect], images: list[pymupdf.Rect]
 ) -> bool:
-    """Outlined letters and a pen's strokes are in no layer. Unlike rules, they keep turning."""
-    across, down = (
-        ImageChops.difference(preview, ImageChops.offset(preview, *step))
-        for step in ((1, 0), (0, 1))
-    )
+    """Return whether a page has outlined letters or handwriting, which have many corners."""
+    across = ImageChops.difference(preview, ImageChops.offset(preview, 1, 0))
+    down = ImageChops.difference(preview, ImageChops.offset(preview, 0, 1))
     corners = ImageChops.darker(across, down)
-    total = _corners_without(corners, images)
-    unexplained = _corners_without(corners, text)
-    return unexplained > max(_FEW_CORNERS, _MAX_UNEXPLAINED * (total - unexplained))
+    total = _erase_and_count(corners, images)
+    unexplained = _erase_and_count(corners, text)
+    return unexplained > max(_MIN_WRITING_CORNERS, _MIN_WRITING_RATIO * (total - unexplained))
 
 
 def _differs_from_its_look(
@@ -134,7 +154,7 @@ def _differs_from_its_look(
     scale = preview.width / page.rect.width
     to_pixels = page.rotation_matrix * scale
     boxes = [pymupdf.Rect(span["bbox"]) * to_pixels for span in spans]
-    if _hidden(preview, spans, boxes) > _MAX_HIDDEN * sum(map(_weight, spans)):
+    if _count_hidden(preview, spans, boxes) > _MAX_HIDDEN_SHARE * sum(map(_length, spans)):
         return True
     return _has_drawn_writing(preview, boxes, [image.box * scale for image in survey.images])
 
@@ -146,17 +166,17 @@ def text_angle(page: pymupdf.Page, survey: Survey, draw: Callable[[int], Raster]
     """
     covered = sum(image.share for image in survey.images)
     # A tick is not text.
-    if not survey.has_text or covered >= _MOSTLY_IMAGES or any(page.widgets(_TICKED_FIELDS)):
+    if not survey.has_text or covered >= _MOSTLY_IMAGES_SHARE or any(page.widgets(_TICKED_FIELDS)):
         return None
     spans = page.get_texttrace()
-    total = sum(map(_weight, spans))
-    if not total or (covered >= _SOME_IMAGES and total < _CAPTION_CHARACTERS):
+    total = sum(map(_length, spans))
+    if not total or (covered >= _SOME_IMAGES_SHARE and total < _CAPTION_CHARACTERS):
         return None
     angles: Counter[int] = Counter()
     for span in spans:
         across, down = span["dir"]
-        angles[round(math.degrees(math.atan2(-down, across))) % 360] += _weight(span)
+        angles[round(math.degrees(math.atan2(-down, across))) % 360] += _length(span)
     angle, count = angles.most_common(1)[0]
-    if angle % 90 or count < _MIN_ONE_WAY * total or _is_garbled(spans, total):
+    if angle % 90 or count < _MIN_ALIGNED_SHARE * total or _is_garbled(spans, total):
         return None
-    return None if _differs_from_its_look(page, spans, survey, draw(_PREVIEW_EDGE)) else angle
+    return None if _differs_from_its_look(page, spans, survey, draw(_PREVIEW_PIXELS)) else angle

@@ -8,12 +8,12 @@ from pymupdf import mupdf
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedImage:
     """Describes an image on the page: its own size in pixels, and where it is drawn."""
 
     width: int
     height: int
-    # Along its finer side.
+    # The resolution is that of its finer side.
     dpi: float
     box: pymupdf.Rect
     # How much of the page it covers, from 0 to 1.
@@ -29,7 +29,7 @@ class Survey(mupdf.FzDevice2):  # type: ignore[misc]
     def __init__(self, drawing: pymupdf.DisplayList) -> None:
         super().__init__()
         self._page = pymupdf.Rect(drawing.rect)
-        self.images: list[Placed] = []
+        self.images: list[PlacedImage] = []
         self.has_text = False
         self.use_virtual_fill_image()
         self.use_virtual_fill_image_mask()
@@ -47,8 +47,8 @@ class Survey(mupdf.FzDevice2):  # type: ignore[misc]
         matrix = pymupdf.Matrix(place.a, place.b, place.c, place.d, place.e, place.f)
         across, down = abs(complex(place.a, place.b)), abs(complex(place.c, place.d))
         dpi = 72 * max(image.w / across, image.h / down) if across and down else 0
-        shown = pymupdf.Rect(0, 0, 1, 1) * matrix & self._page
-        self.images.append(Placed(image.w, image.h, dpi, shown, abs(shown) / abs(self._page)))
+        box = pymupdf.Rect(0, 0, 1, 1) * matrix & self._page
+        self.images.append(PlacedImage(image.w, image.h, dpi, box, abs(box) / abs(self._page)))
 
     def fill_text(self, *_: Any) -> None:
         """Note that the page has text. MuPDF calls this for text that is filled or stroked."""

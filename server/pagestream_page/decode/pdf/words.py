@@ -14,71 +14,85 @@ from PIL import Image
 from pagestream_page.decode.pdf import letters
 from pagestream_page.decode.pdf.born_digital import shows_something
 from pagestream_page.geometry import Rect, Word
-from pagestream_page.layout.direction import runs_backward
-from pagestream_page.layout.words import is_unspaced
+from pagestream_page.scripts import is_unspaced, runs_backward
 
 # Without the flag that preserves them, ligatures come as their letters.
 _FLAGS = pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_PRESERVE_WHITESPACE
-# In pixels: the least and the most for a preview's longer side, and the least for its print.
-_PREVIEW_EDGE, _LARGEST_PREVIEW, _PRINT = 1400, 5000, 10
+# The preview must show small text, but a poster must not fill the memory.
+_MIN_PREVIEW_PIXELS = 1400
+_MAX_PREVIEW_PIXELS = 5000
+_MIN_FONT_PIXELS = 10
+# A line is level, or slanted, by the cosine and the sine of its angle.
+_LEVEL_COSINE = 0.99
+_SLANT_SINE = 0.1
+# A word that is drawn again within this distance only looks bold, or has a shadow.
+_DOUBLE_EMS = 0.15
+# The characters of a column are narrow, under each other, and close.
+_COLUMN_WIDTH_EMS = 1.8
+_COLUMN_OFFSET_EMS = 0.7
+_COLUMN_GAP_EMS = 0.15
 # A page must not be able to drive a terminal, and protobuf takes no surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def _line_words(line: dict[str, Any], number: tuple[int, int]) -> Iterator[Word]:
     drawn = []
-    for span in (span for span in line["spans"] if span["alpha"]):
-        for letter in span["chars"]:
-            letter["span"] = span
-        drawn += span["chars"]
-    drawn, (across, down) = letters.without_doubles(drawn), line["dir"]
-    is_level, slanted = across > 0.99, min(abs(across), abs(down)) > 0.1
-    if is_backward := abs(down) < 0.1 and runs_backward("".join(letter["c"] for letter in drawn)):
+    for span in line["spans"]:
+        if span["alpha"]:
+            for letter in span["chars"]:
+                letter["span"] = span
+            drawn += span["chars"]
+    drawn = letters.without_doubles(drawn)
+    cosine, sine = line["dir"]
+    is_backward = abs(sine) < _SLANT_SINE and runs_backward("".join(c["c"] for c in drawn))
+    if is_backward:
         drawn = letters.from_the_right(drawn)
     for is_space, group in groupby(drawn, lambda letter: letter["c"].isspace()):
-        run = [] if is_space else list(group)
-        if run and (text := _UNPRINTABLE.sub("", letters.spelled(run, is_level))):
-            box, span = Rect.around(letter["bbox"] for letter in run), run[0]["span"]
-            monospaced = bool(span["flags"] & pymupdf.TEXT_FONT_MONOSPACED)
-            text = letters.as_typed(text) if is_backward else text
+        run = list(group)
+        text = "" if is_space else _UNPRINTABLE.sub("", letters.spell(run, cosine > _LEVEL_COSINE))
+        if text:
+            span = run[0]["span"]
             yield Word(
-                text,
-                box,
-                monospaced=monospaced,
+                letters.as_typed(text) if is_backward else text,
+                Rect.around(letter["bbox"] for letter in run),
+                monospaced=bool(span["flags"] & pymupdf.TEXT_FONT_MONOSPACED),
                 is_exact=True,
                 size=span["size"],
                 line=number,
-                slanted=slanted,
+                slanted=min(abs(cosine), abs(sine)) > _SLANT_SINE,
             )
 
 
-def _once(found: Iterable[Word]) -> Iterator[Word]:
-    """A line may be drawn again, slightly moved, to make it look bold or to give it a shadow."""
-    seen: dict[tuple[str, float, int], list[float]] = defaultdict(list)
-    for word in found:
-        near, (left, top, _, _) = 0.15 * word.size or 1, word.box
-        row = round(top / near)
-        others = (other for step in (-1, 0, 1) for other in seen[word.text, near, row + step])
-        if not any(abs(other - left) < near for other in others):
-            seen[word.text, near, row].append(left)
+def _without_doubles(words: Iterable[Word]) -> Iterator[Word]:
+    lefts: dict[tuple[str, float, int], list[float]] = defaultdict(list)
+    for word in words:
+        reach = _DOUBLE_EMS * word.size or 1
+        row = round(word.box.top / reach)
+        near = (left for step in (-1, 0, 1) for left in lefts[word.text, reach, row + step])
+        if not any(abs(left - word.box.left) < reach for left in near):
+            lefts[word.text, reach, row].append(word.box.left)
             yield word
 
 
-def _in_columns(found: Iterable[Word]) -> list[Word]:
-    """MuPDF gives vertical text a character at a time, each as a line of its own."""
+def _continues_column(above: Word, word: Word) -> bool:
+    return (
+        abs(word.box.centre[0] - above.box.centre[0]) < _COLUMN_OFFSET_EMS * above.size
+        and above.box.top < word.box.top < above.box.bottom + _COLUMN_GAP_EMS * above.size
+        and max(word.box.width, above.box.width) < _COLUMN_WIDTH_EMS * above.size
+        and (is_unspaced(above.text, above.text) or is_unspaced(word.text, word.text))
+    )
+
+
+def _join_columns(words: Iterable[Word]) -> list[Word]:
+    """Join the characters of vertical text, which MuPDF gives as a line each."""
     joined: list[Word] = []
-    for word in found:
-        last = joined[-1] if joined else word
-        is_below = (
-            abs(word.box.centre[0] - last.box.centre[0]) < 0.7 * last.size
-            and last.box.top < word.box.top < last.box.bottom + 0.15 * last.size
-            and max(word.box.width, last.box.width) < 1.8 * last.size
-        )
-        if is_below and (is_unspaced(last.text, last.text) or is_unspaced(word.text, word.text)):
-            box = Rect.around([last.box, word.box])
-            joined[-1] = replace(last, text=last.text + word.text, box=box)
-        else:
-            joined.append(word)
+    for word in words:
+        if joined and _continues_column(joined[-1], word):
+            above = joined.pop()
+            word = replace(
+                above, text=above.text + word.text, box=Rect.around([above.box, word.box])
+            )
+        joined.append(word)
     return joined
 
 
@@ -87,14 +101,16 @@ def visible_words(page: pymupdf.Page) -> tuple[list[Word], Image.Image]:
 
     It leaves out what is white on white or lies under a box, which the model would not see either.
     """
-    found = [
+    words = [
         word
         for block_number, block in enumerate(page.get_text("rawdict", flags=_FLAGS)["blocks"])
         for line_number, line in enumerate(block["lines"])
         for word in _line_words(line, (block_number, line_number))
     ]
-    size, side = statistics.median([word.size for word in found] or [0]), max(page.rect[2:])
-    scale = min(max(_PREVIEW_EDGE / side, _PRINT / (size or _PRINT)), _LARGEST_PREVIEW / side)
+    font_size = statistics.median([word.size for word in words] or [0])
+    side = max(page.rect.width, page.rect.height)
+    scale = max(_MIN_PREVIEW_PIXELS / side, _MIN_FONT_PIXELS / font_size if font_size else 1)
+    scale = min(scale, _MAX_PREVIEW_PIXELS / side)
     pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale), colorspace=pymupdf.csGRAY)
     preview = Image.frombytes("L", (pixmap.width, pixmap.height), pixmap.samples_mv)
 
@@ -106,4 +122,4 @@ def visible_words(page: pymupdf.Page) -> tuple[list[Word], Image.Image]:
             box += (across, down, -across, -down)
         return shows_something(preview, box * scale)
 
-    return _in_columns(_once(filter(is_visible, found))), preview
+    return _join_columns(_without_doubles(filter(is_visible, words))), preview

@@ -1,0 +1,53 @@
+"""Lays out the text layer of a page that was born digital."""
+
+import re
+
+from msgspec.structs import replace
+
+from pagestream.v1.document_pb2 import Page
+from pagestream_page.decode.source import TextContent, TextLayer
+from pagestream_page.geometry import Rect, Region
+from pagestream_page.layout import blocks, grid, markings
+from pagestream_page.layout.arrange import arrange
+from pagestream_page.layout.direction import Direction
+from pagestream_page.layout.lines import bounds
+
+_BROKEN_WORD = re.compile(r"[^\W\d]-$")
+
+
+def _regions(content: TextContent, paper: Rect) -> tuple[list[Region], Direction]:
+    # PyMuPDF is slow to import, and a worker that reads only images may never need it.
+    from pagestream_page.layout import model
+
+    watermarks = markings.watermarks(content.words)
+    watermark_lines = {line[0].line for line in watermarks}
+    words = [word for word in content.words if word.line not in watermark_lines]
+    words, rules = markings.with_strokes(words, content.rules)
+    words = markings.without_line_numbers(words)
+    tables = None
+    # The layout model sees the page itself, unless that would mislead it or take it too long.
+    if len(words) == len(content.words) and Direction.of(words) is Direction.RIGHTWARD:
+        is_short = len(words) < grid.LONG_TABLE_CELLS
+        tables = [] if is_short else grid.find_tables(words, rules, content.pictures)
+        if not grid.has_long_table(words, tables):
+            regions = model.regions(content.page, words)
+            return model.in_order(content.page, regions, with_images=True), Direction.RIGHTWARD
+    regions, direction = arrange(content.preview, paper, words, rules, content.pictures, tables)
+    for line in watermarks:
+        # As a footer it comes between no two halves of a paragraph, and is written only once.
+        box = direction.level(bounds(line), paper)
+        regions.append(Region(box, "page-footer", [replace(word, box=box) for word in line]))
+    return regions, direction
+
+
+def lay_out(layer: TextLayer, rotation: int) -> Page | None:
+    """Return the blocks and lines, on the page turned by `rotation`, or None if no word shows."""
+    with layer.upright() as content:
+        if not content.words:
+            return None
+        paper = Rect(*content.page.rect)
+        regions, direction = _regions(content, paper)
+    has_broken_words = any(_BROKEN_WORD.search(word.text) for word in content.words)
+    nearby_words = layer.nearby_words() if has_broken_words else ()
+    turn = (rotation - layer.rotation) % 360
+    return blocks.write(regions, paper, direction, turn, nearby_words=nearby_words)
