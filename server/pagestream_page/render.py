@@ -147,4 +147,4 @@ def bind(job: PdfJob, limits: Limits) -> dict[int, str]:
     # Its libraries take a second to import, which reading need not wait for.
     from pagestream_page.pdf import writer
 
-    return writer.bind(job, limits)
+    return writer.write_pdf(job, limits)

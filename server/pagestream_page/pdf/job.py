@@ -4,17 +4,9 @@ import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.inputs import InputFile
-
-
-class SourcePage(NamedTuple):
-    """Pairs a page's result with the file that it came from, if that is still there."""
-
-    page: Page
-    file: InputFile | None
 
 
 @dataclass(frozen=True)
@@ -24,7 +16,7 @@ class PdfJob:
     target: Path
     for_archive: bool
     password: str = field(default="", repr=False)
-    # By sequence number.
+    # The keys are the sequence numbers of the inputs.
     files: Mapping[int, InputFile] = field(default_factory=dict)
 
     def add(self, page: Page) -> None:
@@ -32,10 +24,10 @@ class PdfJob:
         with self.target.with_suffix(".pages").open("ab") as file:
             pickle.dump(page.SerializeToString(), file)
 
-    def sheets(self) -> Iterator[SourcePage]:
-        """Yield the pages that were added."""
+    def pages(self) -> Iterator[tuple[Page, InputFile | None]]:
+        """Yield each page that was added, with its source file if that is still there."""
         with self.target.with_suffix(".pages").open("a+b") as file:
             file.seek(0)
             while file.peek(1):
                 page = Page.FromString(pickle.load(file))
-                yield SourcePage(page, self.files.get(page.input.sequence))
+                yield page, self.files.get(page.input.sequence)

@@ -5,7 +5,7 @@ from typing import Any
 from pikepdf import Array, Dictionary, Name, Pdf, parse_content_stream
 from PIL import ImageCms
 
-from pagestream_page.pdf.scans import MAX_SIDE
+from pagestream_page.pdf.scans import MAX_SIDE_POINTS
 
 _DRAWING_A_SCAN = {"q", "Q", "cm", "Do"}
 _FILTERS = {"/DCTDecode", "/FlateDecode", "/CCITTFaxDecode", "/JBIG2Decode"}
@@ -42,7 +42,7 @@ def is_plain_scan(page: Any) -> bool:
     steps = parse_content_stream(page)
     drawn = [step.operands[0] for step in steps if str(step.operator) == "Do"]
     return (
-        max(abs(float(edge)) for edge in page.mediabox) <= MAX_SIDE
+        max(abs(float(edge)) for edge in page.mediabox) <= MAX_SIDE_POINTS
         and "/UserUnit" not in page.obj
         and all(map(_is_link, page.obj.get("/Annots", [])))
         and all(str(step.operator) in _DRAWING_A_SCAN for step in steps)

@@ -1,15 +1,13 @@
-"""Gathers the pages, gives them their text and bookmarks, and writes the file.
+"""Gathers the pages of a searchable PDF, gives them their text and bookmarks, and writes it.
 
-The PDF library copies streams from file to file as it writes, so no image stays in memory.
+pikepdf copies streams from file to file as it writes, so no image stays in memory.
 """
 
 import resource
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import groupby
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pikepdf
 from pikepdf import Dictionary, Matrix, OutlineItem, Pdf
@@ -18,187 +16,207 @@ from PIL import Image
 from pagestream.v1.document_pb2 import Block, Box, Page
 from pagestream_page.decode import files
 from pagestream_page.decode.images import Frame
-from pagestream_page.decode.pdf.pages import PdfPage
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Scan
 from pagestream_page.image import upright
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 from pagestream_page.pdf import hidden_text, layers, pdfa, scans
 from pagestream_page.pdf.hidden_font import HiddenFont
-from pagestream_page.pdf.job import PdfJob, SourcePage
+from pagestream_page.pdf.job import PdfJob
 from pagestream_page.placement import Placement
 
-_FACTS = "/Title", "/Author", "/Subject", "/Keywords"
-_LONGEST_BOOKMARK = 200
-_NOTICE = Box(left=0.04, top=0.024, right=0.4, bottom=0.038)
+if TYPE_CHECKING:
+    # PyMuPDF is slow to import, and a PDF of images does not need it.
+    from pagestream_page.decode.pdf.pages import PdfPage
+
+_KEPT_INFO = "/Title", "/Author", "/Subject", "/Keywords"
+_MAX_BOOKMARK_CHARACTERS = 200
+_NOTICE_BOX = Box(left=0.04, top=0.024, right=0.4, bottom=0.038)
+# macOS reports no limit on open files, but refuses much more than this.
+_SAFE_OPEN_FILES = 10_000
 
 
-class _Leaf(NamedTuple):
-    """Where a page of the book comes from."""
+class _PageSource(NamedTuple):
+    """Says which page of which PDF is copied to the output."""
 
     file: InputFile
     page_index: int
-    own: layers.OwnText = layers.OwnText()
-    # A drawing that is to stand in for its content.
-    drawing: tuple[Path, int] | None = None
+    existing_text: layers.ExistingText = layers.ExistingText()
+    # The page of an image that replaces its content.
+    raster: "_PageSource | None" = None
+    # What the page says, if it only stands for one that is missing.
     notice: str = ""
 
 
-def _has_its_text(page: Page) -> bool:
+class _Heading(NamedTuple):
+    page_index: int
+    level: int
+    text: str
+
+
+def _keeps_its_text(page: Page) -> bool:
     return page.born_digital and not page.corrections
 
 
-class _Book:
+class _Writer:
     def __init__(self, job: PdfJob, limits: Limits, stack: ExitStack) -> None:
         self._job, self._limits, self._stack = job, limits, stack
-        self._batches = scans.Batches(job.target.parent, job.for_archive)
-        self._open: dict[InputFile, tuple[Pdf, list[pikepdf.Page]]] = {}
-        self.missing: dict[int, str] = {}
+        self._images = scans.ImagePages(job.target.parent, job.for_archive)
+        self._pdfs: dict[InputFile, tuple[Pdf, list[pikepdf.Page]]] = {}
+        self.missing_scans: dict[int, str] = {}
 
-    def _pdf(self, file: InputFile) -> tuple[Pdf, list[pikepdf.Page]]:
-        if file not in self._open:
+    def _open(self, file: InputFile) -> tuple[Pdf, list[pikepdf.Page]]:
+        if file not in self._pdfs:
             pdf = self._stack.enter_context(Pdf.open(file.path, password=file.password))
-            self._open[file] = pdf, list(pdf.pages)
-        return self._open[file]
+            self._pdfs[file] = pdf, list(pdf.pages)
+        return self._pdfs[file]
 
-    def _image(self, scan: Scan, notice: str = "") -> _Leaf:
-        path, index = self._batches.add(scan)
-        return _Leaf(InputFile(path), index, notice=notice)
+    def _from_image(self, scan: Scan, notice: str = "") -> _PageSource:
+        path, index = self._images.add(scan)
+        return _PageSource(InputFile(path), index, notice=notice)
 
-    def _of_pdf(self, page: Page, file: InputFile, shown: PdfPage, count: int) -> _Leaf:
-        """A file that the two libraries do not repair alike is drawn."""
-        index, is_same = page.input.index, False
+    def _from_notice(self, notice: str) -> _PageSource:
+        return self._from_image(scans.of_notice(notice), notice)
+
+    def _from_pdf(self, page: Page, file: InputFile, decoded: "PdfPage", count: int) -> _PageSource:
+        """Keep a PDF's page as it is if that is possible, and otherwise draw it."""
+        index, can_copy = page.input.index, False
         with suppress(pikepdf.PdfError, pikepdf.PasswordError):
-            _, pages = self._pdf(file)
-            is_same = len(pages) == count
-            if is_same and (not self._job.for_archive or pdfa.is_plain_scan(pages[index])):
-                if _has_its_text(page):
-                    return _Leaf(file, index)
-                if (own := layers.OwnText.of(shown.page, page.rotation)).has_hidden:
+            _, pages = self._open(file)
+            # pikepdf and MuPDF may repair a damaged file differently.
+            can_copy = len(pages) == count
+            if can_copy and (not self._job.for_archive or pdfa.is_plain_scan(pages[index])):
+                if _keeps_its_text(page):
+                    return _PageSource(file, index)
+                existing_text = layers.ExistingText.of(decoded.page, page.rotation)
+                if existing_text.has_hidden:
+                    # Removing that text will take content that can be parsed.
                     pikepdf.parse_content_stream(pages[index])
-                return _Leaf(file, index, own)
-        drawn = self._image(scans.of_drawing(shown.draw(MAX_TILED_EDGE)))
-        return _Leaf(file, index, drawing=(drawn.file.path, drawn.page_index)) if is_same else drawn
+                return _PageSource(file, index, existing_text)
+        raster = self._from_image(scans.of_raster(decoded.draw(MAX_TILED_EDGE)))
+        # The original page still brings its links and bookmarks.
+        return _PageSource(file, index, raster=raster) if can_copy else raster
 
-    def _leaf(self, sheet: SourcePage) -> _Leaf:
-        page, file = sheet
+    def _source(self, page: Page, file: InputFile | None) -> _PageSource:
         try:
             if file:
-                with files.reading(file, self._limits) as source:
-                    if isinstance(shown := source.page(page.input.index), Frame):
-                        return self._image(shown.scan())
-                    assert isinstance(shown, PdfPage)
-                    return self._of_pdf(page, file, shown, source.page_count)
+                with files.reading(file, self._limits) as opened:
+                    decoded = opened.page(page.input.index)
+                    if isinstance(decoded, Frame):
+                        return self._from_image(decoded.scan())
+                    return self._from_pdf(page, file, cast("PdfPage", decoded), opened.page_count)
         except UnreadableError as error:
             if page.width:
-                self.missing[page.number] = error.cause
-        notice = f"The scan of page {page.position} is not available."
+                self.missing_scans[page.number] = error.cause
         if page.reason and not page.blocks:
-            notice = f"Page {page.position} is missing: {page.reason}."
-        return self._image(scans.of_notice(notice), notice)
+            return self._from_notice(f"Page {page.position} is missing: {page.reason}.")
+        return self._from_notice(f"The scan of page {page.position} is not available.")
 
-    def _gather(self, leaves: list[_Leaf]) -> Pdf:
-        first, pages = self._pdf(leaves[0].file)
-        whole = [(leaves[0].file, index, None) for index in range(len(pages))]
-        is_whole = [(leaf.file, leaf.page_index, leaf.drawing) for leaf in leaves] == whole
+    def _replace_content(self, pdf: Pdf, page: pikepdf.Page, raster: _PageSource) -> None:
+        _, image_pages = self._open(raster.file)
+        image_page = image_pages[raster.page_index]
+        size, matrix = layers.upright(page)
+        if max(size) > scans.MAX_SIDE_POINTS or "/UserUnit" in page.obj:
+            size, matrix = layers.upright(image_page)
+            page.MediaBox = page.CropBox = [0, 0, *size]
+            page.Rotate, page.Annots = 0, []
+        image = pdf.copy_foreign(image_page.Resources.XObject.Scan)
+        scans.draw_only(pdf, page, image, (Matrix().scaled(*size) @ matrix).encode().decode())
+
+    def _gather(self, sources: list[_PageSource]) -> Pdf:
+        first, pages = self._open(sources[0].file)
+        whole = [(sources[0].file, index, None) for index in range(len(pages))]
+        is_whole = [(source.file, source.page_index, source.raster) for source in sources] == whole
         if is_whole and not self._job.for_archive:
             # Then its tags, attachments and page labels are kept too.
             return first
-        book = self._stack.enter_context(Pdf.new())
-        for file, group in groupby(leaves, lambda leaf: leaf.file):
-            (source, pages), run = self._pdf(file), list(group)
-            for leaf in run:
-                self._prepare(source, pages[leaf.page_index], leaf)
-            book.add_pages_from(source, [leaf.page_index for leaf in run])
-            for fact in _FACTS:
-                if fact not in book.docinfo and (value := str(source.docinfo.get(fact, ""))):
-                    book.docinfo[fact] = value
-        return book
+        output = self._stack.enter_context(Pdf.new())
+        for file, run in groupby(sources, lambda source: source.file):
+            pdf, pages = self._open(file)
+            indexes = []
+            for source in run:
+                page = pages[source.page_index]
+                if source.raster:
+                    self._replace_content(pdf, page, source.raster)
+                # Pages may share a list of images, and those of other pages must not come along.
+                page.remove_unreferenced_resources()
+                if self._job.for_archive:
+                    pdfa.reduce(page)
+                indexes.append(source.page_index)
+            output.add_pages_from(pdf, indexes)
+            for key in _KEPT_INFO:
+                value = str(pdf.docinfo.get(key, ""))
+                if value and key not in output.docinfo:
+                    output.docinfo[key] = value
+        return output
 
-    def _prepare(self, source: Pdf, page: Any, leaf: _Leaf) -> None:
-        if leaf.drawing:
-            drawn = self._pdf(InputFile(leaf.drawing[0]))[1][leaf.drawing[1]]
-            scan = source.copy_foreign(drawn.Resources.XObject.Scan)
-            size, matrix = layers.upright(page)
-            if max(size) > scans.MAX_SIDE or "/UserUnit" in page.obj:
-                size, matrix = layers.upright(drawn)
-                page.MediaBox = page.CropBox = [0, 0, *size]
-                page.Rotate, page.Annots = 0, []
-            place = (Matrix().scaled(*size) @ matrix).encode()
-            page.Resources = Dictionary(XObject=Dictionary(Scan=scan))
-            page.Contents = source.make_stream(b"q " + place + b" cm /Scan Do Q")
-        # Pages may share a list of images, and those of other pages must not come along.
-        page.remove_unreferenced_resources()
-        if self._job.for_archive:
-            pdfa.reduce(page)
-
-    def _grey(self, sheet: SourcePage) -> Image.Image | None:
-        if not (sheet.file and sheet.page.width) or sheet.page.number in self.missing:
+    def _draw_as_read(self, page: Page, file: InputFile | None) -> Image.Image | None:
+        if not (file and page.width) or page.number in self.missing_scans:
             return None
-        with files.reading(sheet.file, self._limits) as source:
-            drawn = source.page(sheet.page.input.index).draw(MAX_EDGE)
-        return upright.placed(drawn.image.convert("L"), Placement.of(sheet.page))
+        with files.reading(file, self._limits) as opened:
+            raster = opened.page(page.input.index).draw(MAX_EDGE)
+        return upright.placed(raster.image.convert("L"), Placement.of(page))
 
     def write(self) -> None:
-        leaves = [self._leaf(sheet) for sheet in self._job.sheets()]
-        sheets: Iterator[SourcePage] = self._job.sheets()
-        if not leaves:
+        sources = [self._source(page, file) for page, file in self._job.pages()]
+        results = self._job.pages()
+        if not sources:
             # Readers refuse a file with no page.
-            leaves = [self._image(scans.of_notice(notice := "No page has been read."), notice)]
-            sheets = iter([SourcePage(Page(), None)])
-        self._batches.flush()
-        book = self._gather(leaves)
-        font, headings = HiddenFont(book), []
-        for at, (leaf, sheet, shown) in enumerate(zip(leaves, sheets, book.pages, strict=True)):
-            page = sheet.page
-            headings += [
-                (at, b.level or 2, b.text) for b in page.blocks if b.label == "title" and b.text
-            ]
-            if leaf.notice:
-                page.blocks.append(Block(text=leaf.notice, box=_NOTICE))
+            sources, results = [self._from_notice("No page has been read.")], iter([(Page(), None)])
+        self._images.flush()
+        output = self._gather(sources)
+        font, headings = HiddenFont(output), []
+        for index, (target, (page, file)) in enumerate(zip(output.pages, results, strict=True)):
+            source = sources[index]
+            titles = [block for block in page.blocks if block.label == "title" and block.text]
+            headings += [_Heading(index, title.level or 2, title.text) for title in titles]
+            if source.notice:
+                page.blocks.append(Block(text=source.notice, box=_NOTICE_BOX))
             elif page.rotation:
-                shown.rotate(page.rotation, relative=True)
-                if leaf.file != sheet.file:
-                    shown.flatten_rotation()
-            is_original = leaf.file == sheet.file and not leaf.drawing
-            if page.blocks and not (is_original and _has_its_text(page)):
-                size, _ = layers.upright(shown)
-                lines = list(hidden_text.lines_of(page, size, partial(self._grey, sheet)))
-                layers.add(book, shown, lines, leaf.own, bool(page.corrections), font)
+                target.rotate(page.rotation, relative=True)
+                if source.file != file:
+                    target.flatten_rotation()
+            is_original = source.file == file and not source.raster
+            if page.blocks and not (is_original and _keeps_its_text(page)):
+                size, _ = layers.upright(target)
+                runs = list(
+                    hidden_text.runs_of(page, size, partial(self._draw_as_read, page, file))
+                )
+                layers.add(output, target, runs, source.existing_text, bool(page.corrections), font)
         font.finish()
-        _add_bookmarks(book, headings)
+        _add_bookmarks(output, headings)
         if self._job.for_archive:
-            pdfa.declare(book)
+            pdfa.declare(output)
         password = self._job.password
-        book.save(
+        output.save(
             self._job.target,
             object_stream_mode=pikepdf.ObjectStreamMode.generate,
             min_version="1.7",
             encryption=pikepdf.Encryption(owner=password, user=password) if password else None,
-            # So that an export can be resumed. Encryption is random by design.
-            deterministic_id=not (password or book.is_encrypted),
+            # An export can be resumed only if it comes out the same. Encryption never does.
+            deterministic_id=not (password or output.is_encrypted),
         )
 
 
-def _add_bookmarks(book: Pdf, headings: list[tuple[int, int, str]]) -> None:
-    """Each heading is a page's index, a level and a text. A book with bookmarks keeps its own."""
-    if not headings or "/First" in book.Root.get("/Outlines", Dictionary()):
+def _add_bookmarks(pdf: Pdf, headings: list[_Heading]) -> None:
+    """Make bookmarks of the headings, unless the PDF has bookmarks of its own."""
+    if not headings or "/First" in pdf.Root.get("/Outlines", Dictionary()):
         return
-    with book.open_outline() as outline:
-        above = [(0, outline.root)]
+    with pdf.open_outline() as outline:
+        children = {0: outline.root}
         for index, level, text in headings:
-            while above[-1][0] >= level:
-                above.pop()
-            above[-1][1].append(
-                item := OutlineItem(" ".join(text.split())[:_LONGEST_BOOKMARK], index)
-            )
-            above.append((level, item.children))
+            item = OutlineItem(" ".join(text.split())[:_MAX_BOOKMARK_CHARACTERS], index)
+            children = {above: items for above, items in children.items() if above < level}
+            children[max(children)].append(item)
+            children[level] = item.children
 
 
-def bind(job: PdfJob, limits: Limits) -> dict[int, str]:
+def write_pdf(job: PdfJob, limits: Limits) -> dict[int, str]:
     """Write the PDF. Returns the pages whose scans it lacks, with the causes."""
     # Each PDF that was sent stays open to the end.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most if 0 < most < 1 << 32 else 10_000, most))
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft = hard if 0 < hard < 1 << 32 else _SAFE_OPEN_FILES
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     with ExitStack() as stack:
-        (book := _Book(job, limits, stack)).write()
-    return book.missing
+        writer = _Writer(job, limits, stack)
+        writer.write()
+    return writer.missing_scans
