@@ -1,82 +1,69 @@
-"""Makes a PDF conform to PDF/A-2b."""
+"""Makes a PDF conform to PDF/A-2b, with the repairs and the validator of `pikepdf.pdfa`."""
 
+import logging
 from typing import Any
 
-from pikepdf import Array, Dictionary, Name, Pdf, parse_content_stream
-from PIL import ImageCms
+from pikepdf import Dictionary, Name, Page, Pdf
 
-from pagestream_page.pdf.scans import MAX_SIDE_POINTS
+_FLAVOUR = "2b"
+# The other keys, such as thumbnails and actions, do not change how a page or a link looks.
+_PAGE_KEYS = {"/Type", "/Parent", "/MediaBox", "/CropBox", "/Rotate", "/UserUnit", "/Group"}
+_PAGE_KEYS |= {"/Contents", "/Resources", "/Annots"}
+_LINK_KEYS = {"/Type", "/Subtype", "/Rect", "/A", "/Dest"}
 
-_DRAWING_A_SCAN = {"q", "Q", "cm", "Do"}
-_FILTERS = {"/DCTDecode", "/FlateDecode", "/CCITTFaxDecode", "/JBIG2Decode"}
-_IMAGE_KEYS = {"/Type", "/Subtype", "/Width", "/Height", "/BitsPerComponent", "/ColorSpace"}
-_IMAGE_KEYS |= {"/Filter", "/DecodeParms", "/Decode", "/Length", "/ImageMask", "/Name"}
-_PAGE_KEYS = {"/Type", "/Parent", "/MediaBox", "/CropBox", "/Rotate", "/Contents", "/Resources"}
-
-
-def _is_plain(image: Any) -> bool:
-    filters, space = image.get("/Filter", []), image.get("/ColorSpace")
-    if isinstance(space, Array) and space[0] == Name.Indexed:
-        space = space[1]
-    return (
-        image.get("/Subtype") == Name.Image
-        and set(image.keys()) <= _IMAGE_KEYS
-        and set(map(str, [filters] if isinstance(filters, Name) else filters)) <= _FILTERS
-        and (space is None or space in (Name.DeviceGray, Name.DeviceRGB))
-    )
+# The validator reads fonts with fontTools, which warns of every odd date in them.
+logging.getLogger("fontTools").setLevel(logging.ERROR)
 
 
-def _is_link(annotation: Any) -> bool:
-    """Whether it only leads to a page or to an address."""
+def _is_plain_link(annotation: Any) -> bool:
+    """Return whether an annotation only leads to a page or to an address."""
     action = annotation.get("/A", {})
-    is_safe = action.get("/S") in (None, Name.GoTo, Name.URI) and "/Next" not in action
-    return bool(annotation.get("/Subtype") == Name.Link and is_safe)
+    is_plain = action.get("/S") in (None, Name.GoTo, Name.URI) and "/Next" not in action
+    return bool(annotation.get("/Subtype") == Name.Link and is_plain)
 
 
-def is_plain_scan(page: Any) -> bool:
-    """Return whether a page only draws images that PDF/A allows, and so can be kept as it is.
-
-    Whether fonts, colours and transparency conform takes a validator to tell.
-    """
-    images = page.obj.get("/Resources", {}).get("/XObject", {})
-    steps = parse_content_stream(page)
-    drawn = [step.operands[0] for step in steps if str(step.operator) == "Do"]
-    return (
-        max(abs(float(edge)) for edge in page.mediabox) <= MAX_SIDE_POINTS
-        and "/UserUnit" not in page.obj
-        and all(map(_is_link, page.obj.get("/Annots", [])))
-        and all(str(step.operator) in _DRAWING_A_SCAN for step in steps)
-        and all(name in images and _is_plain(images[name]) for name in drawn)
-    )
+def _annotations(page: Any) -> list[Any]:
+    return [one for one in page.obj.get("/Annots", []) if isinstance(one, Dictionary)]
 
 
-def reduce(page: Any) -> None:
-    """Drop all of a page but its images, its content and its links."""
-    links = list(filter(_is_link, page.obj.get("/Annots", [])))
+def strip(page: Page) -> None:
+    """Drop all of a page but its content and its plain links."""
     for key in set(page.obj.keys()) - _PAGE_KEYS:
         del page.obj[key]
-    page.Resources = Dictionary(XObject=page.obj.get("/Resources", {}).get("/XObject", {}))
+    links = list(filter(_is_plain_link, _annotations(page)))
     for link in links:
-        for key in set(link.keys()) - {"/Type", "/Subtype", "/Rect", "/A", "/Dest"}:
+        for key in set(link.keys()) - _LINK_KEYS:
             del link[key]
-        # Printed, and with no border.
-        link.F, link.Border = 4, [0, 0, 0]
-    if links:
-        page.Annots = links
+        link.Border = [0, 0, 0]
+    page.Annots = links
 
 
-def declare(pdf: Pdf) -> None:
-    """Add the colour profile and the metadata that PDF/A asks for."""
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    # The time at which it was made, so that the same pages give the same file.
-    profile[24:36] = bytes([7, 208, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0])
-    intent = Dictionary(
-        Type=Name.OutputIntent,
-        S=Name.GTS_PDFA1,
-        OutputConditionIdentifier="sRGB",
-        DestOutputProfile=pdf.make_stream(bytes(profile), N=3),
-    )
-    pdf.Root.OutputIntents = [intent]
+def prepare(pdf: Pdf) -> None:
+    """Repair what can be repaired, and add the colour profile and metadata that PDF/A asks for."""
+    # It is slow to import, and an ordinary PDF does not need it.
+    from pikepdf import pdfa
+
+    for font in pdf.objects:
+        if isinstance(font, Dictionary) and font.get("/Subtype") == Name.CIDFontType2:
+            # Readers assume this map, but PDF/A wants it stated.
+            font.CIDToGIDMap = font.get("/CIDToGIDMap", Name.Identity)
+    pdfa.prepare(pdf, _FLAVOUR)
+    # Without the time, the same pages give the same file, so that an export can be resumed.
     with pdf.open_metadata(set_pikepdf_as_editor=False, update_docinfo=False) as metadata:
-        metadata.load_from_docinfo(pdf.docinfo)
-        metadata["pdfaid:part"], metadata["pdfaid:conformance"] = "2", "B"
+        del metadata["xmp:MetadataDate"]
+
+
+def can_conform(page: Page) -> bool:
+    """Return whether `strip` and `prepare` make a page conform without changing how it looks."""
+    from pikepdf import pdfa
+
+    # Comments and form fields show, and `strip` would lose them.
+    if any(one.get("/Subtype") != Name.Link for one in _annotations(page)):
+        return False
+    with Pdf.new() as trial:
+        trial.pages.append(page)
+        copy = trial.pages[0]
+        copy.remove_unreferenced_resources()
+        strip(copy)
+        prepare(trial)
+        return pdfa.check(trial, _FLAVOUR).passed

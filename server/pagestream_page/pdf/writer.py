@@ -84,7 +84,7 @@ class _Writer:
             _, pages = self._open(file)
             # pikepdf and MuPDF may repair a damaged file differently.
             can_copy = len(pages) == count
-            if can_copy and (not self._job.for_archive or pdfa.is_plain_scan(pages[index])):
+            if can_copy and (not self._job.for_archive or pdfa.can_conform(pages[index])):
                 if _keeps_its_text(page):
                     return _PageSource(file, index)
                 existing_text = layers.ExistingText.of(decoded.page, page.rotation)
@@ -119,6 +119,9 @@ class _Writer:
             size, matrix = layers.upright(image_page)
             page.MediaBox = page.CropBox = [0, 0, *size]
             page.Rotate, page.Annots = 0, []
+        # The image has the page's scale and its transparency in it already.
+        for key in {"/UserUnit", "/Group"} & set(page.obj.keys()):
+            del page.obj[key]
         image = pdf.copy_foreign(image_page.Resources.XObject.Scan)
         scans.draw_only(pdf, page, image, (Matrix().scaled(*size) @ matrix).encode().decode())
 
@@ -140,7 +143,7 @@ class _Writer:
                 # Pages may share a list of images, and those of other pages must not come along.
                 page.remove_unreferenced_resources()
                 if self._job.for_archive:
-                    pdfa.reduce(page)
+                    pdfa.strip(page)
                 indexes.append(source.page_index)
             output.add_pages_from(pdf, indexes)
             for key in _KEPT_INFO:
@@ -185,7 +188,7 @@ class _Writer:
         font.finish()
         _add_bookmarks(output, headings)
         if self._job.for_archive:
-            pdfa.declare(output)
+            pdfa.prepare(output)
         password = self._job.password
         output.save(
             self._job.target,

@@ -136,7 +136,23 @@ async def test_a_jpeg_keeps_its_bytes_and_stands_as_its_exif_says(client, orient
     )
 
 
-async def test_every_format_gives_a_valid_pdfa(client, corpus, program, tmp_path):
+@pytest.fixture
+def verapdf(program):
+    """Gives veraPDF's report on the files in a folder."""
+    home = ROOT / ".cache/verapdf"
+    command = [program(home / "bin/verapdf"), "--flavour", "2b", "--format", "text", "-v"]
+    java = {"JAVA_HOME": str(home / "lib/jvm"), "PATH": f"{home}/bin:/usr/bin:/bin"}
+
+    def report(folder):
+        done = subprocess.run(
+            [*command, *folder.iterdir()], env=java, capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
+
+    return report
+
+
+async def test_every_format_gives_a_valid_pdfa(client, corpus, verapdf, tmp_path):
     manifest = json.loads((corpus / "manifest.json").read_text())
     entries = manifest if isinstance(manifest, list) else manifest["files"]
     formats = [entry for entry in entries if entry["path"].startswith("formats/")]
@@ -144,8 +160,28 @@ async def test_every_format_gives_a_valid_pdfa(client, corpus, program, tmp_path
     for entry, session in zip(formats, sessions, strict=True):
         name = entry["path"].removeprefix("formats/")
         (tmp_path / f"{name}.pdf").write_bytes(await pdf(session, "pdfa"))
-    validator = ROOT / ".cache/verapdf"
-    command = [program(validator / "bin/verapdf"), "--flavour", "2b", "--format", "text", "-v"]
-    java = {"JAVA_HOME": str(validator / "lib/jvm"), "PATH": f"{validator}/bin:/usr/bin:/bin"}
-    done = subprocess.run([*command, *tmp_path.iterdir()], env=java, capture_output=True, text=True)
-    assert done.stdout.count("PASS ") == len(formats) == 30, done.stdout + done.stderr
+    report = verapdf(tmp_path)
+    assert report.count("PASS ") == len(formats) == 30, report
+
+
+async def test_pdfa_draws_only_the_pages_that_cannot_conform(
+    client, corpus, field_cases, verapdf, tmp_path
+):
+    sent = pymupdf.open()
+    manual = pymupdf.open(corpus / "documents/long-riscv-spec.pdf")
+    sent.insert_pdf(manual, from_page=20, to_page=21)
+    # Its font lacks the map from characters to glyphs, which can be repaired.
+    sent.insert_pdf(pymupdf.open(field_cases / "rtl-numbers.pdf"), to_page=0)
+    sent.new_page().insert_text((50, 50), "This font is not embedded")
+    sent[1].add_highlight_annot(sent[1].get_text("words")[20][:4])
+    session = await read(client, sent.tobytes())
+    data = await pdf(session, "pdfa")
+    archived = pymupdf.open(stream=data)
+    assert [len(page.get_images()) for page in archived] == [0, 1, 0, 1]
+    for kept in 0, 2:
+        assert archived[kept].get_text("words") == sent[kept].get_text("words")
+        assert archived[kept].get_pixmap().samples == sent[kept].get_pixmap().samples
+    assert archived[3].get_text().split() == sent[3].get_text().split()
+    assert await pdf(session, "pdfa") == data
+    (tmp_path / "archive.pdf").write_bytes(data)
+    assert (report := verapdf(tmp_path)).startswith("PASS "), report
