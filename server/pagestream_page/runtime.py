@@ -28,3 +28,10 @@ class Model:
         """Run the model on one value."""
         result: NDArray[np.float32] = self.session.run(None, {self._input: value})[0]
         return result
+
+
+def standardized(grey: NDArray[Any]) -> NDArray[np.float32]:
+    """Convert a grey image to a batch of one, in colour, with ImageNet's mean and deviation."""
+    mean = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+    deviation = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+    return np.asarray((grey / np.float32(255) - mean) / deviation, np.float32)[None]

@@ -19,6 +19,31 @@ BACKWARD = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe
 _UNSPACED_PAIR = re.compile(
     r"[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\ufe10-\ufe4f\uff00-\uff9f]{2}"
 )
+# In a string of `_bidi_class`, Latin phrases and numbers run from the left.
+_FORWARD = re.compile("L(?:[^R]*[LN])?|N(?:o?N)*%?|.")
+# In a line that runs from the left, only the phrases of Hebrew or Arabic are turned round.
+_BACKWARD_PHRASE = re.compile("R(?:[^L]*R)?")
+
+
+def _bidi_class(letter: str) -> str:
+    if BACKWARD.match(letter):
+        return "R"
+    if letter.isdigit():
+        return "N"
+    if letter.isalpha():
+        return "L"
+    return letter if letter in " %" else "o"
+
+
+def logical_order(drawn: str) -> list[int]:
+    """Return the indexes of a line's characters, given from the left, in the order of reading."""
+    classes = "".join(map(_bidi_class, drawn))
+    order = list(range(len(drawn)))
+    phrases = [phrase.span() for phrase in _BACKWARD_PHRASE.finditer(classes)]
+    for start, end in [(0, len(drawn))] if runs_backward(drawn) else phrases:
+        runs = reversed(list(_FORWARD.finditer(classes, start, end)))
+        order[start:end] = [index for run in runs for index in range(*run.span())]
+    return order
 
 
 def runs_backward(text: str) -> bool:

@@ -1,29 +1,89 @@
-"""Cuts the image of a text line out of its page."""
+"""Cuts the image of a text line out of its page, as black on white."""
 
 import os
+from dataclasses import dataclass
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pagestream_page.image.ink import Grey, Ink, crop, kernel, sizes
+from pagestream_page.image.ink import Grey, Ink, crop, kernel
 from pagestream_page.ocr.text_lines import TextLine
 E = lambda n, d: float(os.environ.get(n, d))
-Q = E("Q", .75)
-FLOOR = E("FLOOR", 0)
 
-def cut_out(ink: Ink, line: TextLine, is_text: NDArray[np.bool_]) -> Grey:
-    place = crop(line.box, 1)
-    grey, paper, labels = ink.grey[place], ink.paper[place], ink.components.labels[place]
+# As shares of the ink's height: the paper that is put above and below it, and at its ends.
+_MARGIN = 0.21
+_END_MARGIN = 0.04
+# All but this palest share of a line's ink is made black, which mends faded and broken letters.
+_PALE_SHARE = E("Q", .25)
+_OTHER, _OWN = 1, 2
+
+
+@dataclass(frozen=True)
+class LineImage:
+    """Holds the pixels of a line with its margins, and where their corner lies on the page."""
+
+    pixels: Grey
+    left: float = 0
+    top: float = 0
+
+    @property
+    def aspect(self) -> float:
+        """The width over the height, which a recogniser's time goes with."""
+        return self.pixels.shape[1] / len(self.pixels)
+
+    def widened(self, share: float) -> "LineImage":
+        """Return the image with this share of its height more paper at each end."""
+        more = round(share * len(self.pixels))
+        pixels = cv2.copyMakeBorder(self.pixels, 0, 0, more, more, cv2.BORDER_CONSTANT, value=255)
+        return LineImage(np.asarray(pixels), self.left - more, self.top)
+
+    def between(self, left: float, right: float) -> "LineImage":
+        """Return the part of the line between two places on the page."""
+        start = min(max(round(left - self.left), 0), self.pixels.shape[1] - 1)
+        end = max(round(right - self.left), start + 1)
+        return LineImage(self.pixels[:, start:end], self.left + start, self.top)
+
+
+def _black_on_white(darkness: Any, own: Any, pale_share: float) -> Grey:
+    """Stretch the distances from the paper, so that most of the pixels in `own` are black."""
+    counts = cv2.calcHist([darkness], [0], own, [256], [0, 256]).cumsum()
+    black = max(int(counts.searchsorted(pale_share * counts[-1])), 1)
+    return np.asarray(cv2.addWeighted(darkness, -255 / black, darkness, 0, 255))
+
+
+def from_components(ink: Ink, line: TextLine, is_text: NDArray[np.bool_], turns: int = 0) -> LineImage:
+    """Cut a line out without the tips of its neighbours, and turn it by quarters anticlockwise.
+
+    `is_text` tells for each label of the page's components whether it is in some line.
+    """
+    place = rows, columns = crop(line.box, 1)
+    grey, paper = ink.grey[place], ink.paper[place]
     kinds = is_text.astype(np.uint8)
-    kinds[line.components + 1] = 2
-    kind = kinds.take(labels)
-    own = (kind == 2).view(np.uint8)
+    kinds[line.components + 1] = _OWN
+    kind = kinds.take(ink.components.labels[place])
+    own, other = (kind == _OWN).view(np.uint8), (kind == _OTHER).view(np.uint8)
     is_light = cv2.mean(grey, own)[0] > cv2.mean(paper, own)[0]
     darkness = cv2.subtract(grey, paper) if is_light else cv2.subtract(paper, grey)
-    other = (kind == 1).view(np.uint8)
     if other.any():
         darkness[cv2.dilate(other, kernel(3, 3)) > own] = 0
-    counts = cv2.calcHist([darkness], [0], own, [256], [0, 256]).cumsum()
-    black = max(counts.searchsorted(Q * counts[-1]), 1)
-    image = cv2.addWeighted(darkness, -255 / black / (1 - FLOOR), darkness, 0, 255 / (1 - FLOOR))
-    return image
+    pixels = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns)
+    above, beside = (max(round(share * len(pixels)), 1) for share in (_MARGIN, _END_MARGIN))
+    pixels = cv2.copyMakeBorder(pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255)
+    return LineImage(np.asarray(pixels), columns.start - beside, rows.start - above)
+
+
+def from_outline(ink: Ink, outline: cv2.typing.RotatedRect) -> LineImage:
+    """Cut out and level what a detector has outlined, whether or not it passed for ink."""
+    (x, y), (width, height), angle = outline
+    size = max(round(width), 1), max(round(height), 1)
+    matrix = cv2.getRotationMatrix2D((x, y), angle, 1)
+    matrix[:, 2] += size[0] / 2 - x, size[1] / 2 - y
+    grey = cv2.warpAffine(ink.grey, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+    _, light = cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)
+    # The paper is what most of the rim is.
+    if light[[0, -1]].mean() < 128:
+        grey, light = ~grey, ~light
+    darkness = cv2.subtract(np.full_like(grey, cv2.mean(grey, light)[0]), grey)
+    return LineImage(_black_on_white(darkness, ~light, E("DQ", .8)), x - size[0] / 2, y - size[1] / 2)

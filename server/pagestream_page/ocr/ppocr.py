@@ -1,21 +1,74 @@
+"""Reads lines with PaddleOCR's PP-OCR."""
+
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-import numpy as np, yaml
-from pagestream_page.geometry import Line, Rect, Word
-from pagestream_page.image.ink import Grey, resized
+
+import numpy as np
+
+from pagestream_page.image.ink import resized
 from pagestream_page.ocr import ctc
+from pagestream_page.ocr.line_images import LineImage
+from pagestream_page.ocr.models import ModelError
+from pagestream_page.ocr.recognizer import Recognizer, centred
 from pagestream_page.runtime import Model
 E = lambda n, d: float(os.environ.get(n, d))
-class PpOcr:
-    def __init__(self, file):
-        self._model = Model(file)
-        self._characters = ["", *yaml.load((file.parent / "inference.yml").read_bytes(), yaml.CBaseLoader)["PostProcess"]["character_dict"], " "]
-        self.above, self.beside, self.squeeze = E("PA", .12), E("PB", .2), E("PS", 1)
-    def read(self, image):
-        h = len(image)
-        above, beside = (max(round(m * h), 1) for m in (self.above, self.beside))
-        padded = np.pad(image, [(above, above), (beside, beside)], constant_values=255)
-        line = resized(padded, max(round(padded.shape[1] * 6 / len(padded) * self.squeeze), 2) * 8, 48)
-        p = self._model(np.repeat((line * np.float32(2 / 255) - 1)[None, None], 3, axis=1))[0]
-        step = padded.shape[1] / len(p)
-        return [Word("".join(self._characters[l] for l in s.labels), Rect(s.first * step - beside - h / 8, 0, (s.last + 1) * step - beside + h / 8, h), s.confidence) for s in ctc.best_path(p, 0, len(self._characters) - 1)]
+
+# In pixels: the height of the network's input, and the width of one step of its output.
+_HEIGHT = 48
+_STRIDE = 8
+# Its time goes with a line's width, and it reads narrow letters as well as wide ones.
+_SQUEEZE = E("PS", .85)
+# As a share of a line's height: the paper that it needs at each end.
+_MARGIN = E("PB", .12)
+
+
+@contextmanager
+def loading(file: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in the block into a ModelError that names the file."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        # ONNX Runtime's errors share no narrower class.
+        cause = str(error).partition("\n")[0]
+        raise ModelError(f"cannot load {file} ({cause}); download it again") from None
+
+
+def _characters(model: Model, file: Path) -> list[str]:
+    """Return each label's text. The makers list them beside the model, and others inside it."""
+    listed = model.session.get_modelmeta().custom_metadata_map.get("character", "").splitlines()
+    settings = [path for path in (file.with_suffix(".yml"), file.with_name("inference.yml")) if path.is_file()]
+    if settings and not listed:
+        import yaml
+
+        parsed = yaml.load(settings[0].read_bytes(), yaml.CBaseLoader)
+        listed = parsed.get("PostProcess", {}).get("character_dict", [])
+    characters = ["", *listed, " "]
+    if len(characters) != model.session.get_outputs()[0].shape[-1]:
+        raise ModelError(f"{file} lacks its list of characters; put its inference.yml beside it")
+    return characters
+
+
+class PpOcr(Recognizer):
+    """Runs one of PP-OCR's `rec` models. Raises ModelError if it cannot be used."""
+
+    known_odds = E("PODDS", 5)
+
+    def __init__(self, file: Path) -> None:
+        with loading(file):
+            self._model = Model(file)
+            characters = _characters(self._model, file)
+        labels = {(label,): text for label, text in enumerate(characters)}
+        super().__init__(labels, blank=0, space=len(characters) - 1)
+
+    def _padded(self, image: LineImage) -> LineImage:
+        return image.widened(_MARGIN)
+
+    def _run(self, image: LineImage) -> ctc.Probabilities:
+        steps = max(round(image.aspect * _SQUEEZE * _HEIGHT / _STRIDE), 2)
+        pixels = centred(resized(image.pixels, steps * _STRIDE, _HEIGHT))
+        probabilities: ctc.Probabilities = self._model(np.repeat(pixels[None, None], 3, axis=1))[0]
+        return probabilities

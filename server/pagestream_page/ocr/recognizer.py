@@ -1,39 +1,98 @@
-"""Defines what the pipeline needs of a line recogniser."""
+"""Turns the image of a line into words, with any network that ends in CTC."""
 
-import statistics
-from collections.abc import Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pagestream_page.geometry import Rect, Word
+from pagestream_page.geometry import Line, Rect, Word
+from pagestream_page.ocr import ctc
+from pagestream_page.ocr.line_images import LineImage
+from pagestream_page.ocr.vocabulary import Vocabulary
 
-# Rows of pixels, from 0 for black to 255 for white.
-Grey = NDArray[np.uint8]
+# No other reading is sought for a word that is at least this sure.
+_CERTAIN = 0.97
+# A label's step lies within its letter, whose edge is about this share of the line's height away.
+_HALF_A_LETTER = 0.12
 
 
-def confidence(words: Sequence[Word]) -> float:
+def confidence(words: Line) -> float:
     """Return a line's mean confidence, in which a long word counts for more, or 0 with no words."""
     weights = [len(word.text) for word in words]
-    return statistics.fmean([word.confidence for word in words], weights) if words else 0
+    return fmean([word.confidence for word in words], weights) if words else 0
 
 
-class Recognizer(Protocol):
-    """Finds and reads lines of print. Its methods are called from one thread for each core."""
+class Recognizer(ABC):
+    """Reads lines. `characters` maps the labels that stand for each character to its text."""
 
-    name: str
-    revision: str
-    languages: tuple[str, ...]
-    language_advice: str
-    # In pixels: how high letters are made for `find_lines`, at a first reading and at a retry.
-    # With None it is not asked, and the rows of letters that the ink shows are the lines.
-    letter_heights: tuple[float | None, float]
-    # The longest side of an image for `find_lines`.
-    tile: int
+    # How many times likelier than the network thinks a word is, if the vocabulary knows it.
+    known_odds: float
 
-    def find_lines(self, image: Grey, language: str) -> list[Rect]:
-        """Return the boxes of the lines of print, in the image's pixels."""
+    def __init__(self, characters: Mapping[ctc.Labels, str], blank: int, space: int) -> None:
+        self._characters, self._blank, self._space = characters, blank, space
+        self._unfinished = {code[:end] for code in characters for end in range(1, len(code))}
 
-    def read_line(self, image: Grey, language: str) -> list[Word]:
-        """Return the words of one line of dark print, in reading order."""
+    @abstractmethod
+    def _run(self, image: LineImage) -> ctc.Probabilities:
+        """Run the network. Its steps are spread evenly over the image's width."""
+
+    def _padded(self, image: LineImage) -> LineImage:
+        """Return the image with the margins that the network is used to."""
+        return image
+
+    def _decode(self, labels: ctc.Labels) -> tuple[str, bool] | None:
+        """Return the text of some labels and whether they end on a whole character, or None."""
+        text, pending = "", ctc.Labels()
+        for label in labels:
+            pending += (label,)
+            if pending in self._characters:
+                text, pending = text + self._characters[pending], ()
+            elif pending not in self._unfinished:
+                return None
+        return text, not pending
+
+    def _spelling(
+        self, span: ctc.Span, probabilities: ctc.Probabilities, vocabulary: Vocabulary
+    ) -> tuple[str, float]:
+        """Return the likeliest text of a word, given the vocabulary, and its confidence."""
+        text, is_whole = self._decode(span.labels) or ("", False)
+        is_plain = span.confidence >= _CERTAIN and vocabulary.can_spell(text)
+        if is_whole and (is_plain or vocabulary.knows(text)):
+            return text, span.confidence
+        steps = probabilities[span.steps].copy()
+        steps[:, self._blank] += steps[:, self._space]
+        steps[:, self._space] = 0
+        may_begin = (lambda labels: bool(self._decode(labels))) if self._unfinished else bool
+        chances: dict[str, float] = defaultdict(float)
+        for labels, chance in ctc.readings(steps, self._blank, may_begin).items():
+            reading, _ = self._decode(labels) or ("", False)
+            chances[reading] += chance
+        text = max(chances, key=lambda text: chances[text] * vocabulary.odds(text, self.known_odds))
+        return text, min(span.confidence, chances[text])
+
+    def read(self, image: LineImage, vocabulary: Vocabulary) -> Line:
+        """Return a line's words and their letters from left to right, whatever the script.
+
+        Only the left and right edges of their boxes are known, and those roughly.
+        """
+        image = self._padded(image)
+        probabilities = self._run(image)
+        height, width = image.pixels.shape
+        step, reach = width / len(probabilities), _HALF_A_LETTER * height
+        words = []
+        for span in ctc.best_path(probabilities, self._blank, self._space):
+            text, certainty = self._spelling(span, probabilities, vocabulary)
+            if text.strip():
+                box = Rect(span.first * step - reach, 0, (span.last + 1) * step + reach, height)
+                words.append(Word(text.strip(), box.moved(image.left, image.top), min(certainty, 1)))
+        return words
+
+
+def centred(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Map black to -1 and white to 1, as the networks were trained."""
+    return pixels * np.float32(2 / 255) - 1

@@ -49,6 +49,8 @@ class TextLine:
     # Indexes of the page's components, and the part of each that is in this line.
     components: NDArray[np.intp]
     parts: Boxes
+    # Where a detector saw it, with its margins. Faint print may then have no components.
+    outline: cv2.typing.RotatedRect | None = None
 
     @cached_property
     def box(self) -> Rect:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
-from pagestream_page.scripts import BACKWARD, RAISED
+from pagestream_page.scripts import RAISED, logical_order
 
 # One of PyMuPDF's characters, with its span under "span".
 Letter = dict[str, Any]
@@ -30,8 +30,6 @@ _LOWERED = str.maketrans(
 )
 _MIRRORED = str.maketrans("()[]", ")(][")
 _ORDINAL = re.compile("st|nd|rd|th|[aeo]|er|re|\xe8?me", re.IGNORECASE)
-# In a string of `_bidi_class`, Latin phrases and numbers run from the left.
-_FORWARD = re.compile("L(?:[^R]*[LN])?|N(?:o?N)*%?|.")
 
 
 def _is_double(before: Letter, letter: Letter) -> bool:
@@ -89,16 +87,6 @@ def spell(letters: Sequence[Letter], is_level: bool) -> str:
     return word
 
 
-def _bidi_class(letter: str) -> str:
-    if BACKWARD.match(letter):
-        return "R"
-    if letter.isdigit():
-        return "N"
-    if letter.isalpha():
-        return "L"
-    return letter if letter in " %" else "o"
-
-
 def from_the_right(letters: list[Letter]) -> list[Letter]:
     """Put a line of Hebrew or Arabic into the order in which it is read."""
     glyphs: list[list[Letter]] = []
@@ -115,13 +103,8 @@ def from_the_right(letters: list[Letter]) -> list[Letter]:
         if gap > _SPACE_EMS * first["span"]["size"]:
             drawn.append([first | {"c": " "}])
         drawn.append(glyph)
-    runs = _FORWARD.finditer("".join(_bidi_class(glyph[0]["c"][0]) for glyph in drawn))
-    return [
-        letter
-        for run in reversed(list(runs))
-        for glyph in drawn[run.start() : run.end()]
-        for letter in glyph
-    ]
+    order = logical_order("".join(glyph[0]["c"][0] for glyph in drawn))
+    return [letter for index in order for letter in drawn[index]]
 
 
 def as_typed(word: str) -> str:

@@ -35,15 +35,11 @@ class Dictionary:
             self._nodes[first] = node
         return node
 
-    def __contains__(self, characters: Sequence[str]) -> bool:
+    def __contains__(self, word: str) -> bool:
         node, ends_word = self._node(0), False
-        for text in characters:
-            if (edge := node.get(self._ids.get(text, -1))) is None:
+        for character in word:
+            if (edge := node.get(self._ids.get(character, -1))) is None:
                 return False
             following, ends_word = edge
             node = self._node(following) if following else {}
         return ends_word
-
-    def has(self, word: str) -> bool:
-        """Return whether a word is listed, as it is or with fewer capitals."""
-        return word in self or word.lower() in self or word.capitalize() in self

@@ -4,7 +4,6 @@ Every model that Tesseract publishes has the same layers, in other sizes: a conv
 pool, an LSTM that sums up each column, LSTMs along the line, and a softmax.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from pagestream_page.ocr.tesseract.traineddata import Layer, UnusableError
 
 # Weights are rounded to this many steps each way. With 127, AVX2's 16-bit sums could overflow,
 # and a page would read differently from one CPU to the next.
-_WEIGHT_STEPS = int(os.environ.get("STEPS", 63))
+_WEIGHT_STEPS = 63
 
 
 class Network(NamedTuple):

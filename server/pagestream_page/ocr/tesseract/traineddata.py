@@ -26,6 +26,8 @@ _IS_INT8, _HAS_ADAM_STATE = 1, 4
 _HAS_LEARNING_RATES = 64
 _CONTAINERS = ("Series", "RTLReversed", "XYTranspose")
 _DENSE = ("Tanh", "Softmax")
+# Every list of characters has these markers, which only Tesseract 3 used.
+_NOT_TEXT = ("Joined", "|Broken|0|1")
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,13 @@ class TrainedData:
     @cached_property
     def characters(self) -> list[str]:
         """The text of each character, by its id. The first is the space."""
-        return [" ", *(fields[0] for fields in self._character_table[1:])]
+        texts = (fields[0] for fields in self._character_table[1:])
+        return [" ", *("" if text in _NOT_TEXT else text for text in texts)]
+
+    @cached_property
+    def letters(self) -> frozenset[str]:
+        """The code points that its characters are made of."""
+        return frozenset("".join(self.characters))
 
     @cached_property
     def script(self) -> str:

@@ -1,0 +1,72 @@
+"""Judges an unsure reading of a line: whether it is of dirt, or of text that was not read."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pagestream_page.geometry import Line
+from pagestream_page.image.ink import Ink, crop, sizes
+from pagestream_page.ocr.recognizer import confidence
+from pagestream_page.ocr.text_lines import TextLine
+
+# A line that is less sure than this may be a part of a picture.
+SURE = 0.5
+# Dirt often passes for fewer characters than this, so a short line must be surer.
+SHORT_LINE = 4
+_SURE_IF_SHORT = 0.8
+# This many components side by side are text, even if nothing can be made of them.
+_SOME_LETTERS = 6
+# On clean paper, the stray ink around a line is less than this share of its own.
+_CLUTTER = 0.1
+# In letter heights. A smaller image is a cutting, whose text may reach its edge.
+_SMALLEST_SHEET = 20
+
+
+def _characters(words: Line) -> int:
+    return sum(character.isalnum() for word in words for character in word.text)
+
+
+class Judge:
+    """Judges the lines of one page. `is_text` tells for each label whether it is in some line."""
+
+    def __init__(self, ink: Ink, is_text: NDArray[np.bool_]) -> None:
+        self._ink, self._is_text = ink, is_text
+
+    def _is_on_clean_paper(self, line: TextLine) -> bool:
+        components = self._ink.components
+        near = components.labels[crop(line.box, self._ink.letter_height)]
+        clutter = np.count_nonzero(~self._is_text[near[near > 0]])
+        return bool(clutter < _CLUTTER * components.areas[line.components].sum())
+
+    def _is_at_the_edge(self, line: TextLine) -> bool:
+        (height, width), box, size = self._ink.grey.shape, line.box, self._ink.letter_height
+        margin = min(box.left, box.top, width - box.right, height - box.bottom)
+        return margin < size and min(height, width) > _SMALLEST_SHEET * size
+
+    def is_unread(self, line: TextLine, words: Line) -> bool:
+        """Return whether a line is text, but was read unsurely or only in part."""
+        width, height = sizes(line.parts)
+        letters = width[height > 0.35 * line.box.height]
+        # Of a single rare word a recogniser is often unsure, and right.
+        is_sure = confidence(words) >= SURE or len(letters) < 2 * _SOME_LETTERS
+        if is_sure and _characters(words) >= 0.5 * letters.sum() / line.box.height:
+            return False
+        is_a_line = len(letters) >= _SOME_LETTERS and letters.sum() > 4 * line.box.height
+        is_lost = not words and 0.9 < line.box.height / self._ink.letter_height < 2
+        return bool(is_a_line or is_lost) and self._is_on_clean_paper(line)
+
+    def is_dirt(self, line: TextLine, words: Line) -> bool:
+        """Return whether a reading is to be dropped.
+
+        An unsure one stands if a detector saw the line, or if it has the size of text on clean paper.
+        """
+        characters = _characters(words)
+        is_short = characters < SHORT_LINE
+        if is_short and not line.outline and self._is_at_the_edge(line):
+            return True
+        if confidence(words) >= (_SURE_IF_SHORT if is_short else SURE):
+            return False
+        if line.outline and characters > 1 and confidence(words) >= SURE / 2:
+            return False
+        has_size = 0.7 < line.box.height / self._ink.letter_height < 2.5
+        is_text = characters and (has_size or self.is_unread(line, words))
+        return not (is_text and self._is_on_clean_paper(line))
