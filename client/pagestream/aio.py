@@ -12,10 +12,9 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 
 from pagestream import convert, errors, ranges, waiting
+from pagestream.formats import FORMATS, Format
 from pagestream.options import (
-    FORMATS,
     ExportOptions,
-    Format,
     InputOptions,
     Options,
     PutOptions,
@@ -411,7 +410,7 @@ class AsyncSession:
         """
         if format not in FORMATS:
             raise ValueError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
-        asked = pb.ExportRequest(format=FORMATS[format])
+        asked = pb.ExportRequest(format=FORMATS[format].value)
         async with aclosing(self._export(asked, options)) as parts:
             async for part in parts:
                 yield part

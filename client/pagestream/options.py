@@ -9,24 +9,7 @@ from pagestream.ranges import Pages
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.session_pb2 import TEXT_LAYER_AUTO, TEXT_LAYER_OFF, SessionOptions
 
-Format = Literal["md", "txt", "json", "jsonl", "html", "pdf", "pdfa", "xlsx", "csv"]
-FORMATS: dict[Format, pb.ExportFormat.ValueType] = {
-    "md": pb.EXPORT_FORMAT_MARKDOWN,
-    "txt": pb.EXPORT_FORMAT_TEXT,
-    "json": pb.EXPORT_FORMAT_JSON,
-    "jsonl": pb.EXPORT_FORMAT_JSONL,
-    "html": pb.EXPORT_FORMAT_HTML,
-    "pdf": pb.EXPORT_FORMAT_PDF,
-    "pdfa": pb.EXPORT_FORMAT_PDFA,
-    "xlsx": pb.EXPORT_FORMAT_XLSX,
-    "csv": pb.EXPORT_FORMAT_CSV,
-}
 _TEXT_LAYERS = {"off": TEXT_LAYER_OFF, "auto": TEXT_LAYER_AUTO}
-
-
-def suffix_of(format: Format) -> str:
-    """Return the suffix of a file in this format, with its dot."""
-    return ".pdf" if format == "pdfa" else f".{format}"
 
 
 class Options(TypedDict, total=False):

@@ -11,9 +11,9 @@ from typing import Any, Self, TypeVar, Unpack
 
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.errors import PagestreamError
+from pagestream.formats import Format
 from pagestream.options import (
     ExportOptions,
-    Format,
     InputOptions,
     Options,
     PutOptions,

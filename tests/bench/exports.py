@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from pagestream.options import FORMATS
+from pagestream.formats import FORMATS
 from tests.bench import shelves
 from tests.bench.rounds import alternate, compare, machine, timed
 

@@ -13,10 +13,14 @@ from pagestream.cli.filing import Filing
 from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
 from pagestream.cli.output.screen import say
-from pagestream.options import FORMATS, Format
+from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.sources import Source
 
-TABLES = ("xlsx", "csv")
+
+def names_spreadsheet(path: Path | None) -> bool:
+    """Return whether a path has the suffix of a format that holds only tables."""
+    format = format_of(path.suffix) if path else None
+    return format is not None and FORMATS[format].is_spreadsheet
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,12 @@ class Destination:
         path = Path(typed) if typed and typed != "-" else None
         # A list of pages needs no `at:`.
         rule = f"at:{rule}" if rule and rule[0].isdigit() else rule
-        is_workbook = path is not None and path.suffix.lower()[1:] in TABLES and not path.is_dir()
+        is_workbook = path is not None and names_spreadsheet(path) and not path.is_dir()
         has_slash = str(typed).endswith("/") or (path is not None and path.is_dir())
         is_filed = name or (not is_workbook and (rule or (has_slash and not is_folder)))
-        if is_filed and (path is None or (path.suffix[1:] in FORMATS and not has_slash)):
+        if is_filed and (path is None or (path.suffix in SUFFIXES and not has_slash)):
             raise click.UsageError("each document is written to a file of its own; give -o FOLDER/")
-        if name and (suffix := Path(name).suffix)[1:] in FORMATS:
+        if name and (suffix := Path(name).suffix) in SUFFIXES:
             name, format = name.removesuffix(suffix), choose_format(format, Path(name))
         drop_inputs = flags.get("drop_inputs")
         format = format or ("pdf" if is_filed and not drop_inputs else None)

@@ -25,7 +25,7 @@ from pagestream.cli.output.files import (
 )
 from pagestream.cli.output.screen import Screen, say
 from pagestream.cli.running import FAILED, FLAGGED, advice
-from pagestream.options import Format, suffix_of
+from pagestream.formats import FORMATS, Format
 from pagestream.sources import output_stem
 
 # These end one document. Anything else would end the others too.
@@ -80,7 +80,9 @@ class OutputFolder:
         job = Job(session, before, label=path.name, hints=self.hints)
         with open_output(
             path,
-            self.format if path.suffix == suffix_of(self.format) else choose_format(None, path),
+            self.format
+            if path.suffix == FORMATS[self.format].suffix
+            else choose_format(None, path),
             overwrite=self.overwrite,
             figures=not before.drop_inputs,
             named_by_user=False,
@@ -103,7 +105,7 @@ class DocumentPerFile:
         files = list(dict.fromkeys(batch.files))
         stems = output_stems(list(map(name_of, files)))
         self._documents = [
-            (file, outputs.folder / f"{stem}{suffix_of(outputs.format)}")
+            (file, outputs.folder / f"{stem}{FORMATS[outputs.format].suffix}")
             for file, stem in zip(files, stems, strict=True)
         ]
         inputs = {file.resolve(): file for file in files if isinstance(file, Path)}

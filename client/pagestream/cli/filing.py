@@ -17,7 +17,7 @@ from pagestream.cli.output.exports import write_export
 from pagestream.cli.output.files import check_needs_no_images, free_path, make_writable, open_output
 from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
-from pagestream.options import Format, suffix_of
+from pagestream.formats import FORMATS, Format
 from pagestream.results import Document, SessionInfo
 
 
@@ -106,7 +106,7 @@ class Filing:
         screen: Screen,
     ) -> None:
         info = await session.status()
-        wanted = f"{self.template.path(info, document)}{suffix_of(self.format)}"
+        wanted = f"{self.template.path(info, document)}{FORMATS[self.format].suffix}"
         content = f"{document.version} {wanted}"
         done = (
             name for name, held in record.files.items() if held == content and name not in written

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from pagestream.cli import page_lists
-from pagestream.options import FORMATS, InputOptions
+from pagestream.formats import FORMATS
+from pagestream.options import InputOptions
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE
 
 Decorator = Callable[[Any], Any]

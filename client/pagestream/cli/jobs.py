@@ -14,12 +14,11 @@ from pagestream.cli.output.files import Output
 from pagestream.cli.output.screen import Screen, say
 from pagestream.cli.progress import Progress, describe
 from pagestream.cli.running import FLAGGED
+from pagestream.formats import FORMATS
 from pagestream.ranges import Runs
 from pagestream.results import Page, SessionInfo
 
 _MAX_WARNINGS = 10
-# Half of one of these is of no use to anyone, so a failure should leave none.
-_ALL_OR_NOTHING = ("json", "html", "pdf", "pdfa", "xlsx")
 
 Work = Coroutine[Any, Any, None]
 
@@ -104,7 +103,7 @@ class Job:
         if isinstance(output, Filing):
             self._is_whole = await output.write(self._session, self._screen, follow=True)
             return
-        if output.format in _ALL_OR_NOTHING and not output.is_draft:
+        if FORMATS[output.format].is_all_or_nothing and not output.is_draft:
             await self._all_read.wait()
         positions = None
         if self._progress.pages is not None:

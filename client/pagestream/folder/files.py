@@ -11,13 +11,15 @@ from natsort import natsort_keygen, ns
 from pagestream.errors import InputError
 from pagestream.file_types import has_page_suffix
 from pagestream.folder.whole import is_multi_page, is_whole
+from pagestream.formats import FORMATS
 from pagestream.sources import display_name
 
 log = logging.getLogger("pagestream")
 
 _UNFINISHED_NAME = re.compile(r"^[.~]|(~|\.(part|partial|filepart|te?mp|crdownload))$", re.I)
-# Our own output may lie beside the scans.
-_UNREMARKABLE_NAME = re.compile(r"(\.(md|txt|jsonl?|html)|^thumbs\.db|^desktop\.ini)$", re.I)
+# Our own output may lie beside the scans. A binary one is named, since it may be somebody's input.
+_TEXT_OUTPUTS = tuple(format.suffix for format in FORMATS.values() if not format.is_binary)
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
 _NATURAL = natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
 
@@ -72,7 +74,7 @@ def is_document(path: Path) -> bool:
 
 def pass_over(name: str) -> None:
     """Log that a file is not read, unless it is of a kind that is expected beside scans."""
-    if not _UNREMARKABLE_NAME.search(name):
+    if not (name.lower().endswith(_TEXT_OUTPUTS) or name.lower() in _SYSTEM_FILES):
         log.info("passing over %s, which is neither an image nor a PDF", display_name(name))
 
 

@@ -12,20 +12,10 @@ from fastapi import UploadFile
 from fastapi.responses import StreamingResponse
 
 from pagestream import AsyncSession, Receipt, SessionInfo
-from pagestream.options import Format, PutOptions, suffix_of
+from pagestream.formats import FORMATS, Format
+from pagestream.options import PutOptions
 
 _PART = 1 << 20
-_MEDIA_TYPES = {
-    "md": "text/markdown",
-    "txt": "text/plain",
-    "json": "application/json",
-    "jsonl": "application/jsonl",
-    "html": "text/html",
-    "pdf": "application/pdf",
-    "pdfa": "application/pdf",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "csv": "text/csv",
-}
 
 
 async def parts_of(upload: UploadFile) -> AsyncIterator[bytes]:
@@ -72,9 +62,9 @@ async def export(
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
     parts = session.export(format, pages=pages, partial=partial)
-    response, info = await download(parts, _MEDIA_TYPES[format]), await session.status()
+    response, info = await download(parts, FORMATS[format].media_type), await session.status()
     response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
-    return named(response, _stem(info) + suffix_of(format))
+    return named(response, _stem(info) + FORMATS[format].suffix)
 
 
 def _stem(info: SessionInfo) -> str:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from pagestream import ranges
+from pagestream.formats import needs_scans
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.document_pb2 import Document, Page, Split
 from pagestream.v1.session_pb2 import Event
@@ -36,12 +37,6 @@ from pagestream_server.streams.follow import BATCH, follow
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.workers.pool import Ingest
 
-_WITH_PICTURES = (
-    pb.EXPORT_FORMAT_HTML,
-    pb.EXPORT_FORMAT_PDF,
-    pb.EXPORT_FORMAT_PDFA,
-    pb.EXPORT_FORMAT_MARKDOWN_TAR,
-)
 # Enough that inserted sheets do not make a long file be fetched again.
 _FILES_KEPT = 4
 
@@ -104,7 +99,7 @@ class Snapshot:
     ) -> None:
         if asked.first_page < 0 or (asked.last_page and asked.last_page < max(asked.first_page, 1)):
             raise InvalidRequestError("the range of pages is empty; give it as first to last")
-        if asked.format in _WITH_PICTURES:
+        if needs_scans(asked.format):
             state.check_inputs_kept(session)
         self._database, self._notifier = database, notifier
         self._ingest, self._files = ingest, files

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import pytest
 
 from pagestream import Delta
+from pagestream.formats import FORMATS
 from pagestream.live import readable
-from pagestream.options import FORMATS
 from pagestream.scanner.spool import unfinished
 from pagestream.web.routes.events import LiveText
 from tests.client.commands import identities_in, markdown

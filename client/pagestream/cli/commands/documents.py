@@ -12,7 +12,7 @@ from pagestream.cli.output.files import open_output
 from pagestream.cli.output.screen import say
 from pagestream.cli.output.tables import table
 from pagestream.cli.running import Run, command
-from pagestream.options import Format
+from pagestream.formats import Format
 from pagestream.results import Hit
 
 

@@ -9,7 +9,7 @@ from pagestream.aio import AsyncSession
 from pagestream.cli import flags
 from pagestream.cli.destination import Destination
 from pagestream.cli.filing import Filing
-from pagestream.cli.output.exports import write_export
+from pagestream.cli.output.exports import takes_several_ranges, write_export
 from pagestream.cli.output.screen import Screen, say
 from pagestream.cli.progress import describe_blank
 from pagestream.cli.running import FLAGGED, Run, command
@@ -47,7 +47,7 @@ async def export(run: Run, session_id: str, pages: Runs | None, **given: Any) ->
     to = Destination.take(given)
     if pages and to.template:
         raise click.UsageError("--pages makes one file; give it or -o FOLDER/, not both")
-    if pages and len(pages) > 1 and to.format not in ("md", "txt", "json", "jsonl"):
+    if pages and len(pages) > 1 and not takes_several_ranges(to.format):
         raise click.UsageError(f"{to.format} takes one range of --pages; export each by itself")
     with to.open(run.overwrite, is_afresh=True) as out:
         async with run.connect(session_id) as client:

@@ -10,7 +10,7 @@ from pagestream.cli.output import reports
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.errors import SessionNotFoundError
-from pagestream.options import Format
+from pagestream.formats import Format
 from pagestream.scanner.spool import spool_folder
 
 

@@ -14,7 +14,7 @@ from pagestream.cli.output.files import choose_format, open_output
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.cli.sessions import status_for
-from pagestream.options import Format
+from pagestream.formats import Format
 
 
 @click.command()

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from pagestream.cli import flags
-from pagestream.cli.destination import TABLES, Destination
+from pagestream.cli.destination import Destination, names_spreadsheet
 from pagestream.cli.each import DocumentPerFile, OutputFolder
 from pagestream.cli.inputs import Batch, gather, name_of
 from pagestream.cli.jobs import Job
 from pagestream.cli.running import Run, command
 from pagestream.cli.sessions import session_of, status_for
 from pagestream.errors import InputError
+from pagestream.formats import FORMATS
 
 
 @click.command()
@@ -51,10 +52,10 @@ async def read(
         )
     sources = gather(run, files, check=not (skip_unreadable or each))
     batch = Batch(sources, flags.take_per_file(options), skip_unreadable)
-    is_workbook = to.path is not None and to.path.suffix.lower()[1:] in TABLES
+    is_workbook = names_spreadsheet(to.path)
     has_pdfs = any(name_of(file).lower().endswith(".pdf") for file in sources)
     if (
-        to.format in TABLES
+        FORMATS[to.format].is_spreadsheet
         and not to.rule
         and ((each and is_workbook) or (has_pdfs and sources[1:] and not each))
     ):

@@ -23,7 +23,8 @@ from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.folder import Document, Timing, Watcher
 from pagestream.folder.journal import Journal, Result
-from pagestream.options import InputOptions, suffix_of
+from pagestream.formats import FORMATS
+from pagestream.options import InputOptions
 
 _DEFAULT = Timing()
 _OUTAGE_PAUSE = 1.0
@@ -98,7 +99,7 @@ class _Reader:
 
     async def _store(self, document: Document, session: AsyncSession) -> None:
         if is_multi_page := len(document.failures) < len(document.names):
-            path = document.output_path(self.outputs.folder, suffix_of(self.outputs.format))
+            path = document.output_path(self.outputs.folder, FORMATS[self.outputs.format].suffix)
             try:
                 await self._write(session, path)
             except _GIVEN_UP as error:
@@ -221,7 +222,7 @@ async def watch(
     run.check_model()
     options["output"] = output = options["output"] or folder / "read"
     to = Destination.take(options, is_folder=True)
-    if suffix_of(to.format) == ".pdf" and output.resolve() == folder.resolve():
+    if FORMATS[to.format].suffix == ".pdf" and output.resolve() == folder.resolve():
         raise click.UsageError("its own PDFs would be read again; choose another -o than DIR")
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)

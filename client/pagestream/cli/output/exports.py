@@ -8,11 +8,14 @@ from pagestream import errors
 from pagestream.aio import AsyncSession
 from pagestream.cli.output.files import Output
 from pagestream.cli.output.screen import Screen, say
+from pagestream.formats import FORMATS, Format
 from pagestream.ranges import Runs
 from pagestream.transport.downloads import Figure
 
-# What goes between the exports of two ranges of pages.
-_BETWEEN = {"md": b"\n", "txt": b"\f", "jsonl": b""}
+
+def takes_several_ranges(format: Format) -> bool:
+    """Return whether the exports of several ranges of pages can be joined into one output."""
+    return format == "json" or FORMATS[format].separator is not None
 
 
 async def _merged_json(session: AsyncSession, follow: bool, positions: Runs) -> bytes:
@@ -33,10 +36,11 @@ async def _parts(
     if output.format == "json" and positions and len(positions) > 1:
         yield await _merged_json(session, follow, positions)
         return
+    separator = FORMATS[output.format].separator
     lacking: errors.IncompleteError | None = None
     for index, run in enumerate([None] if positions is None else positions):
-        if index:
-            yield _BETWEEN[output.format]
+        if index and separator:
+            yield separator
         export: AsyncGenerator[bytes | Figure, None]
         if output.figures:
             export = session.export_with_figures(

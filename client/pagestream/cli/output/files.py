@@ -19,13 +19,9 @@ from pagestream.cli.output import provenance
 from pagestream.cli.output.figures import Figures
 from pagestream.cli.output.screen import say
 from pagestream.errors import PagestreamError
-from pagestream.options import FORMATS, Format
+from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.sources import Source
 
-_SUFFIXES: dict[str, Format] = {f".{name}": name for name in FORMATS if name != "pdfa"}
-_SUFFIXES |= {".markdown": "md", ".htm": "html"}
-_WITH_IMAGES = ("html", "pdf", "pdfa")
-_BINARY = ("pdf", "pdfa", "xlsx")
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
 
 
@@ -37,18 +33,18 @@ def choose_format(
     Raises a usage error for an unknown suffix, or a format that `drop_inputs` rules out.
     """
     suffix = path.suffix.lower() if path else ""
-    if not asked and suffix and suffix not in _SUFFIXES:
+    format = asked or format_of(suffix)
+    if suffix and not format:
         raise click.UsageError(
-            f"cannot write {suffix} files; use one of {', '.join(list(_SUFFIXES)[:-2])}, "
-            "or give --format"
+            f"cannot write {suffix} files; use one of {', '.join(SUFFIXES)}, or give --format"
         )
-    format = asked or _SUFFIXES.get(suffix, "pdf" if pdfa else "md")
+    format = format or ("pdf" if pdfa else "md")
     if pdfa and format not in ("pdf", "pdfa"):
         raise click.UsageError(
             f"--pdfa is a kind of PDF, and the format is {format}; leave one out"
         )
     format = "pdfa" if pdfa else format
-    if drop_inputs and format in _WITH_IMAGES:
+    if drop_inputs and FORMATS[format].shows_scans:
         raise click.UsageError(
             f"{format} needs the page images, which --drop-inputs deletes; "
             "leave that out, or choose another format"
@@ -58,7 +54,7 @@ def choose_format(
 
 def check_needs_no_images(format: Format, session_id: str) -> None:
     """Raise PagestreamError if the format needs the page images, which this session drops."""
-    if format in _WITH_IMAGES:
+    if FORMATS[format].shows_scans:
         raise PagestreamError(
             f"{format} needs the page images, and session {session_id} was opened with "
             "--drop-inputs; choose another format"
@@ -93,10 +89,9 @@ class Output:
 
 
 def _stream(file: BinaryIO, format: Format) -> Output:
-    if format in _BINARY and file.isatty():
-        what = "a workbook" if format == "xlsx" else "a PDF"
+    if FORMATS[format].is_binary and file.isatty():
         raise click.UsageError(
-            f"{what} would garble the terminal; give -o FILE, or redirect stdout"
+            f"{format} would garble the terminal; give -o FILE, or redirect stdout"
         )
     return Output(file, format)
 

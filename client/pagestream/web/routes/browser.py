@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from pagestream import ranges, viewer
+from pagestream.formats import FORMATS
 from pagestream.serial import plain
 from pagestream.web.gateway import COOKIE, Client, Session, gateway_of
 from pagestream.web.routes.scans import can_scan
@@ -26,7 +27,9 @@ class Login(Strict):
 async def info(request: Request, client: Client) -> Any:
     """Give the server's engines, languages and limits, and whether the caller can scan."""
     signed_in = COOKIE in request.cookies
-    return plain(await client.info()) | {"can_scan": can_scan(request), "signed_in": signed_in}
+    formats = [{"name": name, "label": format.label} for name, format in FORMATS.items()]
+    ours = {"can_scan": can_scan(request), "signed_in": signed_in, "formats": formats}
+    return plain(await client.info()) | ours
 
 
 @router.put("/login", status_code=204)

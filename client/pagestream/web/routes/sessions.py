@@ -11,7 +11,7 @@ from pydantic import Field
 
 from pagestream import PagestreamError
 from pagestream.fencing import retry_if_fenced
-from pagestream.options import Format
+from pagestream.formats import Format
 from pagestream.ranges import LAST_PAGE, span
 from pagestream.scanner.spool import spool_folder
 from pagestream.serial import plain

@@ -9,17 +9,6 @@ import { ask, askFor, h, menu, notify } from "./ui.js";
  * @import { DocumentView } from "./document.js"
  */
 
-const FORMATS = {
-  pdf: "Searchable PDF",
-  pdfa: "PDF/A, for an archive",
-  md: "Markdown",
-  txt: "Plain text",
-  xlsx: "Tables, as an Excel workbook",
-  csv: "Tables, as CSV",
-  html: "Review page",
-  json: "JSON",
-  jsonl: "JSON Lines",
-};
 const RULES = {
   "": "No rule",
   blank: "At blank sheets",
@@ -52,14 +41,14 @@ export async function remove(info) {
  * @param {DocumentView} view
  * @param {Run} [pages]
  */
-export function download({ info, path }, pages) {
+export function download({ info, path, server }, pages) {
   const partial = info.state !== "complete";
   const link = (/** @type {string} */ format) =>
     url(`${path}/export`, { format, partial, ...pages });
   const title = partial ? "Download the pages that are read so far" : "Download";
   menu(
     title,
-    Object.entries(FORMATS).map(([format, label]) => [label, link(format)]),
+    server.formats.map(({ name, label }) => [label, link(name)]),
   );
 }
 

@@ -7,7 +7,7 @@
  *   last_event_id: number, order: Run[], excluded: Run[], flagged: Run[], inputs: {name: string}[],
  *   labels: Record<string, string>, split: string, is_split: boolean, drop_inputs: boolean}} Info
  * @typedef {{engines: string[], languages: string[], max_input_bytes: number, can_scan: boolean,
- *   signed_in: boolean}} Server
+ *   signed_in: boolean, formats: {name: string, label: string}[]}} Server
  * @typedef {{number: number, pages: Run, title: string}} Part
  * @typedef {Record<string, string | number | boolean | undefined>} Query
  * @typedef {{query?: Query, json?: object, body?: Blob, headers?: Record<string, string>}} Details
