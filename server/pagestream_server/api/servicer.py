@@ -34,9 +34,9 @@ from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.settings import MIB
 from pagestream_server.streams import follow
+from pagestream_server.streams.export import Export
 from pagestream_server.streams.images import Images
 from pagestream_server.streams.readers import Readers
-from pagestream_server.streams.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def _hit_cursor(token: str) -> int:
 async def _with_heartbeats(
     items: AsyncIterator[Item],
     send: Callable[[Item | None], Awaitable[None]],
-    close: Callable[[], None],
+    close: Callable[[], None] = lambda: None,
 ) -> None:
     """Send the items, and None while there is none to give."""
     waiting = asyncio.ensure_future(anext(items, None))
@@ -129,7 +129,7 @@ async def _send_bytes(context: Context, response: Callable[..., Any], part: byte
         await context.write(response(data=(part or b"")[at : at + _RESPONSE_BYTES]))
 
 
-async def _exported(document: Snapshot, format: int) -> AsyncIterator[bytes]:
+async def _exported(document: Export, format: int) -> AsyncIterator[bytes]:
     await document.find_starts()
     async for part in WRITERS[format](document):
         if part:
@@ -267,15 +267,14 @@ class Servicer:
         self, tenant: Tenant, request: pb.ListDocumentsRequest, context: Context
     ) -> None:
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
-        asked = pb.ExportRequest(session_id=request.session_id, follow=request.follow)
-        pages = self.readers.snapshot(session, asked)
-        if request.HasField("rule") and request.rule != pages.split.rule:
-            pages.split = Split(rule=request.rule)
+        split = Split(**session.split)
+        if request.HasField("rule") and request.rule != split.rule:
+            split = Split(rule=request.rule)
 
         async def send(document: Document | None) -> None:
             await context.write(pb.ListDocumentsResponse(document=document))
 
-        await _with_heartbeats(pages.documents(), send, pages.close)
+        await _with_heartbeats(self.readers.documents(session, split, request.follow), send)
 
     @rpc
     async def Search(self, tenant: Tenant, request: pb.SearchRequest, _: Context) -> Any:
@@ -366,17 +365,18 @@ class Servicer:
             raise InvalidRequestError("this server does not know that format; upgrade it")
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
         messages.text("figure_folder", request.figure_folder, 1024)
-        document = self.readers.snapshot(session, request)
+        document = self.readers.export(session, request)
         try:
             async with asyncio.TaskGroup() as group:
                 # A client that has stopped reading must not keep what is deleted meanwhile.
-                guard = group.create_task(document.guard())
+                guard = group.create_task(document.scans.drop_erased())
                 send = functools.partial(_send_bytes, context, pb.ExportResponse)
-                await _with_heartbeats(_exported(document, request.format), send, document.close)
+                parts = _exported(document, request.format)
+                await _with_heartbeats(parts, send, document.scans.close)
                 guard.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        document.check_scans()
+        document.scans.check()
 
     @rpc
     async def GetServerInfo(

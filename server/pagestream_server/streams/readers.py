@@ -5,18 +5,26 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
 from pagestream import ranges
-from pagestream.v1.document_pb2 import Page
+from pagestream.formats import needs_scans
+from pagestream.v1.document_pb2 import Document, Page, Split
 from pagestream.v1.service_pb2 import ExportRequest, Hit
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
 from pagestream_page import terms
+from pagestream_server.fair_queue import Requester
+from pagestream_server.sessions import state
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.database import Database
 from pagestream_server.store.records import SessionRecord
+from pagestream_server.streams.documents import documents
+from pagestream_server.streams.export import Export
 from pagestream_server.streams.follow import follow
 from pagestream_server.streams.notifier import Notifier
-from pagestream_server.streams.snapshot import Snapshot, View
+from pagestream_server.streams.scans import Scans
+from pagestream_server.streams.searchable_pdf import SearchablePdf
+from pagestream_server.streams.snapshot import Snapshot
+from pagestream_server.streams.view import View
 from pagestream_server.workers.pool import Ingest
 
 
@@ -68,8 +76,18 @@ class Readers:
             ]
         )
 
-    def snapshot(self, session: SessionRecord, request: ExportRequest) -> Snapshot:
-        """Open the part of a document that an export asks for. The caller closes it."""
-        return Snapshot(
-            self.database, self.notifier, self.ingest, self.new_files(), session, request
-        )
+    def documents(
+        self, session: SessionRecord, split: Split, follow: bool
+    ) -> AsyncGenerator[Document, None]:
+        """Yield the documents that `split` makes of a session, with `follow` until it is closed."""
+        asked = ExportRequest(session_id=session.id or "", follow=follow)
+        return documents(Snapshot(self.database, self.notifier, session, asked), split)
+
+    def export(self, session: SessionRecord, asked: ExportRequest) -> Export:
+        """Open the part of a document that an export asks for. The caller closes its `scans`."""
+        snapshot = Snapshot(self.database, self.notifier, session, asked)
+        if needs_scans(asked.format):
+            state.check_inputs_kept(session)
+        scans = Scans(self.database, self.notifier, self.ingest, self.new_files(), session)
+        pdf = SearchablePdf(self.ingest, Requester(session.tenant), scans)
+        return Export(session, asked, snapshot, scans, pdf)

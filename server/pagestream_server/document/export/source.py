@@ -20,8 +20,10 @@ class Document(Protocol):
     figure_folder: str
     # Whether the Markdown leaves out all that is labelled a header, a footer or a page number.
     omit_margins: bool
-    # Known once `pages` has been read through.
-    state: str
+
+    @property
+    def state(self) -> str:
+        """The session's state, which is known once `pages` has been read through."""
 
     @property
     def starts(self) -> Container[int]:
