@@ -16,7 +16,8 @@ from starlette.staticfiles import StaticFiles
 from pagestream import PagestreamError, viewer
 from pagestream.web import problems
 from pagestream.web.gateway import Gateway
-from pagestream.web.guard import Guard
+from pagestream.web.guard.middleware import Guard
+from pagestream.web.paths import KeepSlashes
 from pagestream.web.routes import browser, corrections, events, files, ocr, scans, sessions
 
 _EXPECTED = PagestreamError, RequestValidationError, HTTPException, OSError, ClientDisconnect
@@ -33,6 +34,8 @@ def create(gateway: Gateway) -> FastAPI:
     for kind in _EXPECTED:
         app.add_exception_handler(kind, problems.handle)
     app.add_middleware(Guard, gateway)
+    # The last one added runs first, so the guard sees the path that the routes will.
+    app.add_middleware(KeepSlashes)
     return app
 
 

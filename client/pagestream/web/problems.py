@@ -31,6 +31,11 @@ def invalid(message: str) -> errors.PagestreamError:
     return errors.PagestreamError(message, "INVALID_REQUEST")
 
 
+def forbidden(message: str) -> errors.PagestreamError:
+    """Build the error for a caller who may not make this request."""
+    return errors.PagestreamError(message, "FORBIDDEN")
+
+
 def body(message: str, reason: str) -> dict[str, object]:
     """Return an error's JSON. Its `code` is the protocol's stable reason."""
     return {"object": "error", "message": message, "type": reason.lower(), "code": reason}

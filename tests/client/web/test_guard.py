@@ -8,7 +8,7 @@ import re
 import pytest
 
 from pagestream import AsyncClient
-from pagestream.web import guard
+from pagestream.web.guard import users
 from tests.ops.credentials import ALICE, BOB, write_tokens
 from tests.support import pages
 from tests.support.gateways import gateway_to
@@ -99,9 +99,9 @@ async def test_other_sites_are_refused(web, app, headers, status):
 async def test_another_user_of_the_machine_is_refused(web, monkeypatch):
     assert (await web.get("/v1/sessions")).status_code == 200
     _, writer = await asyncio.open_connection(web.base_url.host, web.base_url.port)
-    assert guard.owner(writer.get_extra_info("sockname")[1], web.base_url.port) == os.getuid()
+    assert users.owner(writer.get_extra_info("sockname")[1], web.base_url.port) == os.getuid()
     writer.close()
-    monkeypatch.setattr(guard, "owner", lambda *_: os.getuid() + 1)
+    monkeypatch.setattr(users, "owner", lambda *_: os.getuid() + 1)
     assert (await web.get("/v1/sessions")).status_code == 403
 
 
