@@ -20,9 +20,9 @@ from typing import TextIO
 from pagestream.cli import own_server
 from pagestream.cli.output.screen import printable
 from pagestream.errors import PagestreamError
-from pagestream.locks import Lock
+from pagestream.support.locks import Lock
 
-_TAKE_IN = "pagestream_server.store.take_in"
+_IMPORTER = "pagestream_server.store.import_store"
 
 
 def folder() -> Path:
@@ -75,11 +75,11 @@ def is_running() -> bool:
     return not _is_free(folder() / "server.lock")
 
 
-async def _take_in() -> None:
-    """Those of earlier releases, and of a `read` that was interrupted."""
+async def _import_other_stores() -> None:
+    """Import the stores of earlier releases, and of a `read` that was interrupted."""
     locks = "command.lock", "server.lock"
     if stores := [s for s in _other_stores() if all(_is_free(s / name) for name in locks)]:
-        command = sys.executable, "-P", "-m", _TAKE_IN, *map(str, [folder(), *stores])
+        command = sys.executable, "-P", "-m", _IMPORTER, *map(str, [folder(), *stores])
         await (await asyncio.create_subprocess_exec(*command)).wait()
 
 
@@ -157,7 +157,7 @@ async def server(
         try:
             with closing(Lock(folder() / "start.lock")) as starting:
                 await starting.wait()
-                await _take_in()
+                await _import_other_stores()
                 model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
                 model = model or (None if engine else _model_of(session_id))
                 settings = _settings(model, ours)

@@ -15,7 +15,7 @@ from typing import Any
 import platformdirs
 
 from pagestream.errors import PagestreamError
-from pagestream.locks import Lock
+from pagestream.support.locks import Lock
 
 MODULE = "pagestream_server"
 _STOP_SECONDS = 20

@@ -10,8 +10,8 @@ from pagestream.cli import own_server
 from pagestream.cli.filing import Filing
 from pagestream.cli.output.files import Output
 from pagestream.cli.running import Run
-from pagestream.locks import Lock
 from pagestream.results import SessionInfo
+from pagestream.support.locks import Lock
 
 
 def new_id() -> str:

@@ -10,7 +10,7 @@ from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.doctor import known
 from pagestream.options import Options
 from pagestream.results import Page
-from pagestream.temporary import temporary_session
+from pagestream.support.temporary import temporary_session
 
 Sender = Callable[[AsyncSession], Awaitable[None]]
 

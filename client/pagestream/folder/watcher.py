@@ -14,13 +14,13 @@ import platformdirs
 
 from pagestream import errors
 from pagestream.aio import AsyncSession
-from pagestream.fencing import retry_if_fenced, skip_once
 from pagestream.folder.arrivals import Timing
 from pagestream.folder.files import examine
 from pagestream.folder.inbox import Inbox, NewFile, fingerprint
 from pagestream.folder.journal import Entry, Journal
 from pagestream.options import InputOptions
 from pagestream.sources import display_name, output_stem
+from pagestream.support.fencing import retry_if_fenced, skip_once
 
 log = logging.getLogger("pagestream")
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pagestream.scanner import landing, settings
+from pagestream.scanner import scan_output, settings
 from pagestream.scanner.settings import ScannerError
 
 EXIT_CODE = "exit-code"
@@ -159,13 +159,13 @@ class Scanner:
         return cls((*arguments, *options), *found)
 
     async def batch(
-        self, folder: Path, first: int, landed: Callable[[], None], inherit: Sequence[int] = ()
+        self, folder: Path, first: int, on_output: Callable[[], None], inherit: Sequence[int] = ()
     ) -> str | None:
         """Scan to `folder`, as images numbered from `first`. Returns the fault, if there is one."""
-        pattern = f"{str(folder).replace('%', '%%')}/%d{landing.RAW_SUFFIX}"
+        pattern = f"{str(folder).replace('%', '%%')}/%d{scan_output.RAW_SUFFIX}"
         batch = ["--format=pnm", f"--batch={pattern}", f"--batch-start={first}", "--batch-print"]
         command = ["sh", "-c", _RECORDING, str(folder), *self.arguments, *batch]
-        (folder / landing.RESOLUTION).write_text(str(self.dpi))
+        (folder / scan_output.RESOLUTION).write_text(str(self.dpi))
         (printed := folder / "printed").write_bytes(b"")
         size, news_at = 0, time.monotonic()
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -173,9 +173,9 @@ class Scanner:
             while shell.returncode is None:
                 await asyncio.sleep(_LOOK_SECONDS)
                 if size < (size := printed.stat().st_size):
-                    await asyncio.to_thread(landing.convert, folder)
+                    await asyncio.to_thread(scan_output.convert, folder)
                     news_at = time.monotonic()
-                    landed()
+                    on_output()
                 elif time.monotonic() - news_at > self.timeout:
                     return f"the scanner gave nothing for {self.timeout:g} s"
         return fault_of_batch(folder)

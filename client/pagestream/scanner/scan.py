@@ -1,4 +1,4 @@
-"""Scans one document in batches, and meanwhile sends the images that have landed."""
+"""Scans one document in batches, and meanwhile sends the images that are complete."""
 
 import asyncio
 import logging
@@ -10,11 +10,11 @@ from typing import Self
 
 from pagestream import errors
 from pagestream.aio import AsyncSession
-from pagestream.fencing import retry_if_fenced, skip_once
 from pagestream.scanner.device import Scanner, fault_of_batch
 from pagestream.scanner.settings import ScannerError
 from pagestream.scanner.spool import Spool
 from pagestream.scanner.stack import Side, Sides, Stack
+from pagestream.support.fencing import retry_if_fenced, skip_once
 
 log = logging.getLogger("pagestream")
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import platformdirs
 
-from pagestream.locks import Lock
 from pagestream.scanner.device import EXIT_CODE
-from pagestream.scanner.landing import IMAGE_SUFFIX, RAW_SUFFIX, convert
+from pagestream.scanner.scan_output import IMAGE_SUFFIX, RAW_SUFFIX, convert
 from pagestream.scanner.settings import ScannerError
 from pagestream.scanner.stack import Side, Sides, Stack
+from pagestream.support.locks import Lock
 
 log = logging.getLogger("pagestream")
 
@@ -111,7 +111,7 @@ class Spool:
         self.save()
 
     def end_batch(self, failed: bool) -> None:
-        """Take in the batch's last images, record how it ended, and delete unneeded images."""
+        """Add the batch's last images, record how it ended, and delete unneeded images."""
         self.collect()
         if failed:
             self.stack.fail()
@@ -126,7 +126,7 @@ class Spool:
         return self.folder / f"{image}{IMAGE_SUFFIX}"
 
     def collect(self) -> None:
-        """Add newly landed images to the stack. scanimage names an image only once it is whole."""
+        """Add new images to the stack. scanimage names an image only once it is whole."""
         convert(self.folder)
         while (path := self.path(self.stack.last_image + 1)).exists():
             _sync(path)

@@ -61,7 +61,7 @@ class Stack:
             self.ready.append(Side(back, self.sheets, True))
 
     def land(self, image: int) -> None:
-        """Take in a new image, and make its sheet ready to send if that completes it."""
+        """Add a new image, and make its sheet ready to send if that completes it."""
         self.last_image, self.is_sheet_owed = image, False
         self.held.append(image)
         if len(self.held) == {"simplex": 1, "duplex": 2}.get(self.sides):

@@ -8,7 +8,7 @@ import pymupdf
 import pytest
 
 from pagestream.cli import library, own_server, running
-from pagestream.locks import Lock
+from pagestream.support.locks import Lock
 from tests.client.commands import Commands, identities_in, resume_command, wait_for
 from tests.support.processes import FAKE, ROOT, free_port
 from tests.test_released import unpack

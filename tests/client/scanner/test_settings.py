@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from pagestream.scanner import Scanner, ScannerError, device
-from pagestream.scanner.landing import as_png
+from pagestream.scanner.scan_output import as_png
 from tests.support.absent import absent
 
 FUJITSU = """

@@ -9,8 +9,8 @@ import pytest
 
 from pagestream import Delta
 from pagestream.formats import FORMATS
-from pagestream.live import readable
 from pagestream.scanner.spool import unfinished
+from pagestream.web.live_text import readable
 from pagestream.web.routes.events import LiveText
 from tests.client.commands import identities_in, markdown
 from tests.support import pages

@@ -15,10 +15,10 @@ from pagestream.cli.inputs import gather, name_of
 from pagestream.cli.jobs import Job
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
-from pagestream.fencing import retry_if_fenced
 from pagestream.options import InputOptions
 from pagestream.ranges import Runs
 from pagestream.results import SessionInfo
+from pagestream.support.fencing import retry_if_fenced
 
 
 def _placed(pages: Runs, info: SessionInfo) -> str:

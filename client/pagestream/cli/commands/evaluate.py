@@ -22,7 +22,7 @@ from pagestream.cli.running import FAILED, FLAGGED, Run, advice, command
 from pagestream.cli.sessions import session_of
 from pagestream.evaluation.benchmark_markdown import for_scorers
 from pagestream.evaluation.cases import Case, find_cases, read_text
-from pagestream.temporary import temporary_session
+from pagestream.support.temporary import temporary_session
 
 _LIBRARIES = ("docling_metrics_table", "lxml", "markdown_it")
 

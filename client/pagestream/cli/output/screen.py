@@ -12,8 +12,8 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from pagestream.live import readable
 from pagestream.results import Delta, Page
+from pagestream.web.live_text import readable
 
 _LIVE_LINES = 6
 _LIVE_CHARACTERS = 2000

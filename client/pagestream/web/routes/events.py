@@ -9,10 +9,10 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from rapidfuzz.distance import Prefix
 
 from pagestream import Delta, Page, PagestreamError
-from pagestream.live import readable
 from pagestream.serial import plain
 from pagestream.web import problems
 from pagestream.web.gateway import Session
+from pagestream.web.live_text import readable
 
 router = APIRouter(tags=["sessions"])
 _IDS = 1 << 63

@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 from fastapi import APIRouter, Request
 
 from pagestream import AsyncClient, AsyncSession, Page, ranges
-from pagestream.temporary import temporary_session
+from pagestream.support.temporary import temporary_session
 from pagestream.web import transfers
 from pagestream.web.gateway import BRIEFLY, Client, while_connected
 from pagestream.web.mistral.pages import Converter

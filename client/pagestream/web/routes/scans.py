@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, Request
 
 from pagestream import PagestreamError
-from pagestream.scanner import Pause, Scan, Scanner, ScannerError, landing
+from pagestream.scanner import Pause, Scan, Scanner, ScannerError, scan_output
 from pagestream.serial import plain
 from pagestream.web.gateway import Session, gateway_of
 from pagestream.web.schemas import Number, Place, Strict
@@ -72,6 +72,6 @@ async def scan_one(
     )
     with tempfile.TemporaryDirectory(prefix="pagestream-") as name:
         fault = await scanner.batch(folder := Path(name), 1, lambda: None)
-        if fault or not (image := folder / f"1{landing.IMAGE_SUFFIX}").exists():
+        if fault or not (image := folder / f"1{scan_output.IMAGE_SUFFIX}").exists():
             raise ScannerError(f"{fault or 'the feeder is empty'}; put the sheet in, and try again")
         return plain(await session.put(image, name="rescan", replace=replace, after=after))

@@ -10,12 +10,12 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response, Upload
 from pydantic import Field
 
 from pagestream import PagestreamError
-from pagestream.fencing import retry_if_fenced
 from pagestream.formats import Format
 from pagestream.ranges import LAST_PAGE, span
 from pagestream.scanner.spool import spool_folder
 from pagestream.serial import plain
-from pagestream.temporary import temporary_session
+from pagestream.support.fencing import retry_if_fenced
+from pagestream.support.temporary import temporary_session
 from pagestream.web import transfers
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict

@@ -59,7 +59,7 @@ def _copy_session(
             new.execute(sa.insert(table), rows)
 
 
-def take_in(library: Path, store: Path) -> None:
+def import_store(library: Path, store: Path) -> None:
     """Move a store's sessions, with their files and the name of their model, into the library."""
     vaults = Vault(None, store / "secret"), Vault(None, library / "secret")
     if (store / "blobs").is_dir():
@@ -81,14 +81,14 @@ def take_in(library: Path, store: Path) -> None:
 
 
 def main() -> None:
-    """Take in each store, and say which could not be."""
+    """Import each store, and say which could not be."""
     library, *stores = map(Path, sys.argv[1:])
     for store in stores:
         try:
-            take_in(library, store)
+            import_store(library, store)
         except (OSError, StartupError, sa.exc.SQLAlchemyError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            print(f"pagestream: cannot take {store} into your library ({cause})", file=sys.stderr)
+            print(f"pagestream: cannot import {store} into your library ({cause})", file=sys.stderr)
 
 
 if __name__ == "__main__":

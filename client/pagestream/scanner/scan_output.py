@@ -58,7 +58,7 @@ def as_png(pnm: bytes, dpi: float) -> bytes:
 
 
 def convert(folder: Path) -> None:
-    """Replace each PNM file that has landed in the folder with a PNG file, durably."""
+    """Replace each PNM file in the folder with a PNG file, durably."""
     with _one_at_a_time:
         for raw in folder.glob(f"*{RAW_SUFFIX}"):
             draft = raw.with_suffix(f"{IMAGE_SUFFIX}.part")
