@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from pagestream import PagestreamError
-from pagestream.folder import Timing, Watcher
+from pagestream.folder.arrivals import Timing
+from pagestream.folder.watcher import Watcher
 from pagestream.scanner import Scan, unattended
 from pagestream.scanner.spool import spool_folder
 from pagestream_engine.sglang import tail_file

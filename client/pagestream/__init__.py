@@ -7,46 +7,50 @@ with pagestream.Client("localhost:50051") as client:
 ```
 """
 
-from pagestream.aio import AsyncClient, AsyncSession
-from pagestream.errors import (
-    ConflictError,
-    DocumentChangedError,
-    FencedError,
-    IncompleteError,
-    InputError,
-    OverloadedError,
-    PagestreamError,
-    QuotaExceededError,
-    SessionClosedError,
-    SessionNotFoundError,
-    UnauthenticatedError,
-    UnavailableError,
-    WaitTimeoutError,
-)
-from pagestream.results import (
-    Block,
-    Box,
-    Cell,
-    Delta,
-    Document,
-    EngineUsage,
-    Hit,
-    InputInfo,
-    Line,
-    Page,
-    PageImage,
-    PageInput,
-    PageStatus,
-    Receipt,
-    ServerInfo,
-    SessionInfo,
-    SessionState,
-    Word,
-)
-from pagestream.sources import Source
-from pagestream.sync import Client, Session
-from pagestream.transport.connection import Tls
-from pagestream.transport.downloads import Figure
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pagestream.aio import AsyncClient, AsyncSession
+    from pagestream.errors import (
+        ConflictError,
+        DocumentChangedError,
+        FencedError,
+        IncompleteError,
+        InputError,
+        OverloadedError,
+        PagestreamError,
+        QuotaExceededError,
+        SessionClosedError,
+        SessionNotFoundError,
+        UnauthenticatedError,
+        UnavailableError,
+        WaitTimeoutError,
+    )
+    from pagestream.results import (
+        Block,
+        Box,
+        Cell,
+        Delta,
+        Document,
+        EngineUsage,
+        Hit,
+        InputInfo,
+        Line,
+        Page,
+        PageImage,
+        PageInput,
+        PageStatus,
+        Receipt,
+        ServerInfo,
+        SessionInfo,
+        SessionState,
+        Word,
+    )
+    from pagestream.sources import Source
+    from pagestream.sync import Client, Session
+    from pagestream.transport.connection import Tls
+    from pagestream.transport.downloads import Figure
 
 __all__ = [
     "AsyncClient",
@@ -88,3 +92,32 @@ __all__ = [
     "WaitTimeoutError",
     "Word",
 ]
+
+# The modules that define those names, with the quickest to import first. None is imported until a
+# name is used, since a worker process that needs only the messages must not pay for gRPC.
+_MODULES = (
+    "results",
+    "errors",
+    "sources",
+    "transport.connection",
+    "transport.downloads",
+    "aio",
+    "sync",
+)
+
+# Type checkers must not see this, or they would accept any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import one of the SDK's names on its first use."""
+        if name in __all__:
+            for module in _MODULES:
+                names = vars(import_module(f"{__name__}.{module}"))
+                if name in names:
+                    globals()[name] = names[name]
+                    return names[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -15,8 +15,7 @@ from pagestream.cli.output import provenance
 from pagestream.cli.output.figures import MANIFEST
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run
-from pagestream.folder import page_files
-from pagestream.folder.files import is_page_name
+from pagestream.folder.files import is_page_name, page_files
 from pagestream.options import InputOptions
 from pagestream.results import Receipt
 from pagestream.sources import check_readable, display_name

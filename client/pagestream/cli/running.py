@@ -134,9 +134,13 @@ def _is_listening(address: str) -> bool:
 
 
 def _variables() -> set[str]:
-    """The variables that commands take, which a server does not."""
+    """Return the variables that are set and that commands take, which a server does not."""
+    given = {name for name in os.environ if name.startswith("PAGESTREAM_")}
+    if not given:
+        # Looking at every command would import them all.
+        return given
     commands = getattr(click.get_current_context().find_root().command, "commands", {}).values()
-    return {flag.envvar for each in commands for flag in each.params}
+    return given & {flag.envvar for each in commands for flag in each.params}
 
 
 class _Say(logging.Handler):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pagestream.errors import PagestreamError
-from pagestream.folder import page_files
+from pagestream.folder.files import page_files
 from pagestream.sources import check_readable
 
 

@@ -3,10 +3,10 @@
 import logging
 import os
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-from natsort import natsort_keygen, ns
 
 from pagestream.errors import InputError
 from pagestream.file_types import has_page_suffix
@@ -21,14 +21,21 @@ _UNFINISHED_NAME = re.compile(r"^[.~]|(~|\.(part|partial|filepart|te?mp|crdownlo
 _TEXT_OUTPUTS = tuple(format.suffix for format in FORMATS.values() if not format.is_binary)
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
-_NATURAL = natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
 
 NaturalKey = tuple[Any, str]
 
 
+@cache
+def _natural_order() -> Callable[[str], Any]:
+    # It is slow to import, and a command that is given no folder sorts nothing.
+    from natsort import natsort_keygen, ns
+
+    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
+
+
 def natural_key(name: str) -> NaturalKey:
     """Return a key that sorts as people do: 2 before 10, and `scan.pdf` before `scan (2).pdf`."""
-    return _NATURAL(name), name
+    return _natural_order()(name), name
 
 
 def listing(folder: Path) -> dict[str, os.stat_result]:

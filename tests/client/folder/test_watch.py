@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 from pagestream import AsyncClient
-from pagestream.folder import Timing, Watcher, natural_key
-from pagestream.folder.arrivals import Arrivals, Sighting, Verdict
+from pagestream.folder.arrivals import Arrivals, Sighting, Timing, Verdict
+from pagestream.folder.files import natural_key
 from pagestream.folder.journal import Journal
+from pagestream.folder.watcher import Watcher
 from pagestream.folder.whole import is_whole
 from tests.client.commands import identities_in, markdown, read_until, wait_for
 from tests.fakes.engine import identities

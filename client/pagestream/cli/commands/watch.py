@@ -21,8 +21,9 @@ from pagestream.cli.output import provenance
 from pagestream.cli.output.files import free_path
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
-from pagestream.folder import Document, Timing, Watcher
+from pagestream.folder.arrivals import Timing
 from pagestream.folder.journal import Journal, Result
+from pagestream.folder.watcher import Document, Watcher
 from pagestream.formats import FORMATS
 from pagestream.options import InputOptions
 

@@ -3,19 +3,16 @@
 import codecs
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
-
-from rich import progress
-from rich.console import Console, Group, RenderableType
-from rich.live import Live
-from rich.text import Text
+from typing import TYPE_CHECKING, BinaryIO
 
 from pagestream.results import Delta, Page
 from pagestream.web.live_text import readable
 
-_LIVE_LINES = 6
+if TYPE_CHECKING:
+    from pagestream.cli.output.live_display import LiveDisplay
+
 _LIVE_CHARACTERS = 2000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -41,38 +38,35 @@ def say(message: str) -> None:
     print(f"pagestream: {printable(' '.join(message.split()))}", file=sys.stderr)
 
 
+def _display_for_terminal(unit: str, text: Callable[[], str]) -> "LiveDisplay | None":
+    if not sys.stderr.isatty():
+        return None
+    # rich is slow to import, and a command in a pipe draws nothing.
+    from pagestream.cli.output.live_display import LiveDisplay
+
+    display = LiveDisplay(unit, text)
+    return display if display.is_terminal else None
+
+
 class Screen:
     """Draws a progress bar and the text being read, if stderr is a terminal."""
 
     def __init__(self, unit: str = "pages") -> None:
-        self._console = Console(stderr=True)
-        self.is_live = sys.stderr.isatty() and self._console.is_terminal
-        self._bar = progress.Progress(
-            progress.SpinnerColumn(),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn(unit),
-            progress.TimeElapsedColumn(),
-            console=self._console,
-        )
-        self._task = self._bar.add_task("", total=None)
         self._reading: tuple[int, int] | None = None
         self._is_showing = False
         self._text = ""
         self._unfinished_line = ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._display = _display_for_terminal(unit, self._live_text)
+        self.is_live = self._display is not None
 
     @contextmanager
     def showing(self) -> Iterator[None]:
         """Show the live display for the length of a `with` block, if stderr is a terminal."""
-        if not self.is_live:
+        if not self._display:
             yield
             return
-        # Results go to stdout as they are, and not through the display.
-        live = Live(
-            console=self._console, get_renderable=self._draw, transient=True, redirect_stdout=False
-        )
-        with live:
+        with self._display.showing():
             self._is_showing = True
             try:
                 yield
@@ -81,10 +75,8 @@ class Screen:
                 if self._unfinished_line:
                     self._print(self._unfinished_line)
 
-    def _draw(self) -> RenderableType:
-        words = printable(readable(self._text)[-_LIVE_CHARACTERS:]).split()
-        lines = Text(" ".join(words), style="dim").wrap(self._console, self._console.width)
-        return Group(*lines[-_LIVE_LINES:], self._bar)
+    def _live_text(self) -> str:
+        return " ".join(printable(readable(self._text)[-_LIVE_CHARACTERS:]).split())
 
     def write(self, output: BinaryIO, data: bytes) -> None:
         """Write results to `output`. A terminal gets no control characters, and keeps its bar."""
@@ -103,11 +95,13 @@ class Screen:
             self._print(line)
 
     def _print(self, line: str) -> None:
-        self._console.print(Text(printable(line)), soft_wrap=True)
+        if self._display:
+            self._display.print(printable(line))
 
     def count(self, done: int, total: int) -> None:
         """Set the progress bar to `done` of `total`. A total of 0 means that it is unknown."""
-        self._bar.update(self._task, total=total or None, completed=done)
+        if self._display:
+            self._display.count(done, total)
 
     def show(self, event: Page | Delta) -> None:
         """Update the live text with provisional text or a page's result."""
