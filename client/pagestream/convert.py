@@ -40,23 +40,34 @@ def _build(kind: type[T], message: Any, **given: Any) -> T:
     return kind(**{name: getattr(message, name) for name in names}, **given)
 
 
+# A page can have thousands of boxes, cells and words, so these do without `_build`, which is slow.
+def _box_of(part: document_pb2.Block | document_pb2.Word) -> Box | None:
+    box = part.box
+    return Box(box.left, box.top, box.right, box.bottom) if part.HasField("box") else None
+
+
+def _cell(cell: document_pb2.TableCell) -> Cell:
+    return Cell(text=cell.text, row_span=cell.row_span, column_span=cell.column_span)
+
+
 def _word_of(word: document_pb2.Word) -> Word:
-    return _build(Word, word, box=_build(Box, word.box) if word.HasField("box") else None)
+    return Word(text=word.text, offset=word.offset, confidence=word.confidence, box=_box_of(word))
 
 
 def _block(block: document_pb2.Block) -> Block:
     return _build(
         Block,
         block,
-        box=_build(Box, block.box) if block.HasField("box") else None,
-        rows=[[_build(Cell, cell) for cell in row.cells] for row in block.rows],
+        box=_box_of(block),
+        rows=[[_cell(cell) for cell in row.cells] for row in block.rows],
         confidence=block.confidence if block.HasField("confidence") else None,
         doubtful=list(map(_word_of, block.doubtful)),
     )
 
 
 def _input(source: document_pb2.PageInput) -> PageInput:
-    return _build(PageInput, source, labels=dict(source.labels))
+    # A map has no order, and the same page must always give the same JSON.
+    return _build(PageInput, source, labels=dict(sorted(source.labels.items())))
 
 
 def to_document(document: document_pb2.Document) -> Document:

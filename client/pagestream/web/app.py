@@ -28,7 +28,7 @@ def create(gateway: Gateway) -> FastAPI:
     app = FastAPI(title="Pagestream", version=version("pagestream"), docs_url=None, redoc_url=None)
     app.state.gateway = gateway
     for module in ocr, files, sessions, events, corrections, scans, browser:
-        app.include_router(module.router, prefix="/v1")
+        app.include_router(module.router, prefix="/v1", responses=problems.DOCUMENTED)
     app.mount("/viewer", StaticFiles(packages=[(viewer.__name__, "static")]))
     app.mount("/", StaticFiles(packages=[(__package__, "static")], html=True))
     for kind in _EXPECTED:

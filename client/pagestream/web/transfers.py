@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
 from pathlib import PurePath
-from typing import Unpack
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from fastapi import UploadFile
@@ -16,6 +16,13 @@ from pagestream.formats import FORMATS, Format
 from pagestream.options import PutOptions
 
 _PART = 1 << 20
+ANY_FILE = "application/octet-stream"
+
+
+def documented(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """Return the `responses` of a route that answers with a file of one of these types."""
+    file = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": dict.fromkeys(media_types, file)}}
 
 
 async def parts_of(upload: UploadFile) -> AsyncIterator[bytes]:
@@ -37,7 +44,7 @@ async def put(
 
 
 async def download(
-    parts: AsyncGenerator[bytes, None], media_type: str = "application/octet-stream"
+    parts: AsyncGenerator[bytes, None], media_type: str = ANY_FILE
 ) -> StreamingResponse:
     """Answer with a file. Its first part is waited for, so that an early error has a status."""
     first = await anext(parts, b"")

@@ -114,7 +114,7 @@ def test_live_text_has_no_markup_wherever_it_is_cut(model_outputs):
         raw, live, shown = path.read_text()[:1500], LiveText(), ""
         for at in range(0, len(raw), 3):
             if change := live.change(Delta(page=1, attempt=1, offset=at, text=raw[at : at + 3])):
-                shown = shown[: change["offset"]] + change["text"]
+                shown = shown[: change.offset] + change.text
             assert not any(mark in shown for mark in ("<|", "|>", "<t", "</", "BLOCK", "FORK"))
         assert shown == readable(raw) != ""
 

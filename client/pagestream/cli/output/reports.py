@@ -8,7 +8,7 @@ from pagestream import ranges
 from pagestream.cli import page_lists
 from pagestream.cli.output.tables import table
 from pagestream.results import SessionInfo
-from pagestream.serial import plain
+from pagestream.results_json import jsonable
 
 
 def _time(moment: datetime) -> str:
@@ -52,7 +52,7 @@ def _contents(info: SessionInfo) -> Iterator[tuple[str, str]]:
 def session_report(info: SessionInfo, format: str | None) -> str:
     """Format one session for `status`, as JSON or as a table of its details."""
     if format in ("json", "jsonl"):
-        return json.dumps(plain(info))
+        return json.dumps(jsonable(info))
     read = f"{info.pages_done} of {info.page_count} read"
     return table(
         [
@@ -72,7 +72,7 @@ def session_report(info: SessionInfo, format: str | None) -> str:
 def sessions_report(sessions: Sequence[SessionInfo], format: str | None) -> str:
     """Format sessions for `list`, as JSON, JSON Lines or a table with a row for each."""
     if format == "json":
-        return json.dumps({"sessions": [plain(info) for info in sessions]})
+        return json.dumps({"sessions": [jsonable(info) for info in sessions]})
     if format == "jsonl":
         return "\n".join(session_report(info, format) for info in sessions)
     rows = [

@@ -99,12 +99,12 @@ class Converter:
             id=f"tbl-{number}.html", content=_MARKDOWN.render(source), format="html"
         )
 
-    def _blocks(self, page: Page, images: list[schemas.Image]) -> Iterator[schemas.Block]:
+    def _blocks(self, page: Page, images: list[schemas.Image]) -> Iterator[schemas.OcrBlock]:
         for block in page.blocks:
             if not block.box:
                 continue
             corners, sure = _corners(block.box, page), block.confidence
-            made = schemas.Block(
+            made = schemas.OcrBlock(
                 type=_margin(block) or _TYPES.get(block.label, "text"),
                 content=block.text,
                 **corners,

@@ -16,7 +16,7 @@ class ImageUrl(BaseModel):
     url: str = Field(min_length=1)
 
 
-class Document(BaseModel):
+class OcrDocument(BaseModel):
     """Names the file to read, by one of `document_url`, `image_url` and `file_id`."""
 
     # With a length to check, half of a surrogate pair is refused.
@@ -44,7 +44,7 @@ class OcrRequest(BaseModel):
     """Says what to read, and what to give of it."""
 
     model: str | None = None
-    document: Document
+    document: OcrDocument
     pages: (
         list[Annotated[int, Field(ge=0, lt=ranges.LAST_PAGE)]]
         | Annotated[str, Field(pattern=rf"^{_RUN}(,{_RUN})*$")]
@@ -110,7 +110,7 @@ class Table(BaseModel):
     format: Literal["markdown", "html"]
 
 
-class Block(Corners):
+class OcrBlock(Corners):
     """Holds the plain text of a part of the page."""
 
     type: str
@@ -138,7 +138,7 @@ class OcrPage(BaseModel):
     header: str | None
     footer: str | None
     dimensions: Dimensions | None
-    blocks: list[Block] | None
+    blocks: list[OcrBlock] | None
     confidence_scores: dict[str, float] | None
     status: str
     reason: str

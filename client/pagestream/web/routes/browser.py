@@ -1,7 +1,6 @@
 """Serves what only the browser app needs."""
 
 import itertools
-from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from pagestream import ranges, viewer
 from pagestream.formats import FORMATS
-from pagestream.serial import plain
+from pagestream.web import answers
 from pagestream.web.gateway import COOKIE, Client, Session, gateway_of
 from pagestream.web.routes.scans import can_scan
 from pagestream.web.schemas import Number, Place, Strict
@@ -24,12 +23,14 @@ class Login(Strict):
 
 
 @router.get("/info")
-async def info(request: Request, client: Client) -> Any:
-    """Give the server's engines, languages and limits, and whether the caller can scan."""
-    signed_in = COOKIE in request.cookies
-    formats = [{"name": name, "label": format.label} for name, format in FORMATS.items()]
-    ours = {"can_scan": can_scan(request), "signed_in": signed_in, "formats": formats}
-    return plain(await client.info()) | ours
+async def info(request: Request, client: Client) -> answers.Info:
+    """Give the server's engines, languages, limits and formats, and whether the caller can scan."""
+    return answers.GatewayInfo(
+        **vars(await client.info()),
+        can_scan=can_scan(request),
+        signed_in=COOKIE in request.cookies,
+        formats=[answers.FormatChoice(name=name, label=row.label) for name, row in FORMATS.items()],
+    )
 
 
 @router.put("/login", status_code=204)
@@ -59,10 +60,10 @@ async def view(session: Session, position: Number, scan: bool = True) -> Respons
 
 
 @router.get("/sessions/{id}/doubt")
-async def next_doubt(session: Session, after: Place = 0) -> Any:
+async def next_doubt(session: Session, after: Place = 0) -> answers.Doubt:
     """Find the position of the next page with a doubtful word, going round at the end."""
     count = ranges.count((await session.status()).order)
     for position in itertools.chain(range(after + 1, count + 1), range(1, min(after, count) + 1)):
         if (page := await session.page(position)) and any(b.doubtful for b in page.blocks):
-            return {"position": position}
-    return {"position": None}
+            return answers.Doubt(position=position)
+    return answers.Doubt(position=None)

@@ -1,10 +1,8 @@
 """Changes a session's title, order, split and text."""
 
-from typing import Any
-
 from fastapi import APIRouter
 
-from pagestream.serial import plain
+from pagestream.web import answers
 from pagestream.web.gateway import Session
 from pagestream.web.schemas import Degrees, Number, Place, Strict
 
@@ -43,36 +41,36 @@ class Retry(Strict):
 
 
 @router.patch("")
-async def rename(session: Session, to: Rename) -> Any:
+async def rename(session: Session, to: Rename) -> answers.SessionInfo:
     """Give the session a title. Its id stays."""
-    return plain(await session.rename(to.title))
+    return await session.rename(to.title)
 
 
 @router.post("/split")
-async def split(session: Session, how: Split) -> Any:
+async def split(session: Session, how: Split) -> answers.SessionInfo:
     """Say how the session is divided into documents."""
-    return plain(await session.split(how.rule, before=how.before, join=how.join))
+    return await session.split(how.rule, before=how.before, join=how.join)
 
 
 @router.post("/pages/{number}/correct")
-async def correct(session: Session, number: Number, change: Correction) -> Any:
+async def correct(session: Session, number: Number, change: Correction) -> answers.Page:
     """Change a page's text, or `accept` it as it is."""
-    return plain(await session.correct(number, **change.model_dump()))
+    return await session.correct(number, **change.model_dump())
 
 
 @router.post("/pages/{number}/retry")
-async def retry(session: Session, number: Number, how: Retry | None = None) -> Any:
+async def retry(session: Session, number: Number, how: Retry | None = None) -> answers.Retried:
     """Have a page read again."""
-    return {"pages": await session.retry(number, **(how or Retry()).model_dump())}
+    return answers.Retried(pages=await session.retry(number, **(how or Retry()).model_dump()))
 
 
 @router.post("/pages/{number}/exclude")
-async def exclude(session: Session, number: Number, undo: bool = False) -> Any:
+async def exclude(session: Session, number: Number, undo: bool = False) -> answers.SessionInfo:
     """Leave a page out of the document, or bring it back."""
-    return plain(await session.exclude(number, undo=undo))
+    return await session.exclude(number, undo=undo)
 
 
 @router.post("/pages/{number}/move")
-async def move(session: Session, number: Number, after: Place) -> Any:
+async def move(session: Session, number: Number, after: Place) -> answers.SessionInfo:
     """Put a page behind the one numbered `after`, or with 0 in front."""
-    return plain(await session.move(number, after=after))
+    return await session.move(number, after=after)

@@ -6,16 +6,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic_core import to_json
 from rapidfuzz.distance import Prefix
 
-from pagestream import Delta, Page, PagestreamError
-from pagestream.serial import plain
-from pagestream.web import problems
+from pagestream import Delta, Page, PagestreamError, SessionInfo
+from pagestream.results_json import jsonable
+from pagestream.web import answers, problems
 from pagestream.web.gateway import Session
 from pagestream.web.live_text import readable
 
 router = APIRouter(tags=["sessions"])
 _IDS = 1 << 63
+# What an event's data can be.
+_Data = answers.SessionInfo | answers.TextChange | answers.Page | answers.Problem
 
 
 class LiveText:
@@ -25,21 +28,28 @@ class LiveText:
         # By page: the attempt, the model's text, and what has been sent of it.
         self._pages: dict[int, tuple[int, str, str]] = {}
 
-    def change(self, delta: Delta) -> dict[str, object] | None:
+    def change(self, delta: Delta) -> answers.TextChange | None:
         """Return the text that replaces the page's own from `offset`, if anything does."""
         attempt, raw, sent = self._pages.get(delta.page, (0, "", ""))
-        raw = raw * (attempt == delta.attempt)
+        if attempt != delta.attempt:
+            raw = ""
         # After a gap, the text begins inside some markup.
         raw += delta.text if raw or not delta.offset else delta.text.partition("\n")[2]
-        self._pages[delta.page] = delta.attempt, raw, (text := readable(raw))
+        text = readable(raw)
+        self._pages[delta.page] = delta.attempt, raw, text
+        if text == sent:
+            return None
         offset = Prefix.similarity(sent, text)
-        return (
-            None if text == sent else {"page": delta.page, "offset": offset, "text": text[offset:]}
-        )
+        return answers.TextChange(page=delta.page, offset=offset, text=text[offset:])
 
     def end(self, number: int) -> None:
         """Forget a page that has its result."""
         self._pages.pop(number, None)
+
+
+def _json(result: Page | SessionInfo) -> str:
+    """Write an event's data. Given as `data`, FastAPI would walk it twice more."""
+    return to_json(jsonable(result)).decode()
 
 
 async def _cursor(
@@ -54,7 +64,9 @@ async def _cursor(
     return after if last_event_id is None else last_event_id
 
 
-@router.get("/sessions/{id}/events", response_class=EventSourceResponse)
+@router.get(
+    "/sessions/{id}/events", response_class=EventSourceResponse, responses={200: {"model": _Data}}
+)
 async def events(
     session: Session, after: Annotated[int, Depends(_cursor)], text: bool = True
 ) -> AsyncIterable[ServerSentEvent]:
@@ -69,10 +81,11 @@ async def events(
                 elif isinstance(event, Page):
                     live.end(event.number)
                     after = event.event_id
-                    yield ServerSentEvent(event="page", data=plain(event), id=str(after))
+                    yield ServerSentEvent(event="page", raw_data=_json(event), id=str(after))
                 else:
                     last = event
-                    yield ServerSentEvent(event="session", data=plain(event))
-        yield ServerSentEvent(event="end", data=plain(last), id=str(max(after, last.last_event_id)))
+                    yield ServerSentEvent(event="session", raw_data=_json(event))
+        after = max(after, last.last_event_id)
+        yield ServerSentEvent(event="end", raw_data=_json(last), id=str(after))
     except PagestreamError as error:
         yield ServerSentEvent(event="failure", data=problems.body(str(error), error.reason))

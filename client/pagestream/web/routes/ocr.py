@@ -73,7 +73,7 @@ async def _read(client: AsyncClient, asked: OcrRequest, file_id: str | None) -> 
     if file_id:
         file = await files.described(stored := client.session(file_id))
         if engine is None:
-            return await _answer(stored, asked, file["bytes"])
+            return await _answer(stored, asked, file.bytes)
         parts = stored.input(1)
     size = 0
 

@@ -3,13 +3,11 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from fastapi import APIRouter, Depends, Request
 
-from pagestream import PagestreamError
 from pagestream.scanner import Pause, Scan, Scanner, ScannerError, scan_output
-from pagestream.serial import plain
+from pagestream.web import answers, problems
 from pagestream.web.gateway import Session, gateway_of
 from pagestream.web.schemas import Number, Place, Strict
 
@@ -21,8 +19,8 @@ def can_scan(request: Request) -> bool:
 
 async def _check(request: Request) -> None:
     if not can_scan(request):
-        raise PagestreamError(
-            "only a gateway of your own scans; install SANE, and run `pagestream web`", "FORBIDDEN"
+        raise problems.forbidden(
+            "only a gateway of your own scans; install SANE, and run `pagestream web`"
         )
 
 
@@ -48,7 +46,7 @@ async def _hand_back(pause: Pause) -> bool:
 
 
 @router.post("/scan")
-async def scan(session: Session, device: Device, finish: bool = False) -> Any:
+async def scan(session: Session, device: Device, finish: bool = False) -> answers.Scanned:
     """Scan until the paper runs out or jams, and say which. With `finish`, end the document."""
     await session.status()
     async with Scan(session.id, "duplex" if device.duplex else "simplex") as sheets:
@@ -56,15 +54,15 @@ async def scan(session: Session, device: Device, finish: bool = False) -> Any:
         try:
             await sheets.feed(session, scanner, _hand_back)
         except _PausedError as paused:
-            return {"pause": plain(paused.args[0])}
+            return answers.Scanned(pause=paused.args[0])
         sheets.done()
-    return {"pause": None}
+    return answers.Scanned(pause=None)
 
 
 @router.post("/scan-one")
 async def scan_one(
     session: Session, device: Device, replace: Number | None = None, after: Place | None = None
-) -> Any:
+) -> answers.Receipt:
     """Scan one side, in place of a page or behind one."""
     await session.status()
     scanner = await Scanner.find(
@@ -74,4 +72,4 @@ async def scan_one(
         fault = await scanner.batch(folder := Path(name), 1, lambda: None)
         if fault or not (image := folder / f"1{scan_output.IMAGE_SUFFIX}").exists():
             raise ScannerError(f"{fault or 'the feeder is empty'}; put the sheet in, and try again")
-        return plain(await session.put(image, name="rescan", replace=replace, after=after))
+        return await session.put(image, name="rescan", replace=replace, after=after)

@@ -3,26 +3,27 @@
 import shutil
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response, UploadFile
 from pydantic import Field
 
 from pagestream import PagestreamError
-from pagestream.formats import Format
+from pagestream.formats import FORMATS, Format
 from pagestream.ranges import LAST_PAGE, span
 from pagestream.scanner.spool import spool_folder
-from pagestream.serial import plain
 from pagestream.support.fencing import retry_if_fenced
 from pagestream.support.temporary import temporary_session
-from pagestream.web import transfers
+from pagestream.web import answers, transfers
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
 
 T = TypeVar("T")
 
 router = APIRouter(tags=["sessions"])
+_EXPORT = transfers.documented(*(format.media_type for format in FORMATS.values()))
+_IMAGE = transfers.documented("image/jpeg", "image/png")
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Password = Annotated[
@@ -73,7 +74,7 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
         yield stack
 
 
-@router.post("/read", response_class=Response)
+@router.post("/read", response_class=Response, responses=_EXPORT)
 async def read(
     request: Request,
     client: Client,
@@ -100,28 +101,28 @@ async def read(
 
 
 @router.post("/sessions")
-async def open_session(client: Client, how: Open | None = None) -> Any:
+async def open_session(client: Client, how: Open | None = None) -> answers.SessionInfo:
     """Open a session. With an `id`, it is safe to repeat."""
     how = how or Open()
-    return plain(await (await client.open(how.id, **how.model_dump(exclude={"id"}))).status())
+    return await (await client.open(how.id, **how.model_dump(exclude={"id"}))).status()
 
 
 @router.get("/sessions")
-async def list_sessions(client: Client, offset: Place = 0, limit: Limit = 50) -> Any:
+async def list_sessions(client: Client, offset: Place = 0, limit: Limit = 50) -> answers.Sessions:
     """List sessions, newest first."""
-    return {"sessions": plain(await some(client.sessions(), offset, limit))}
+    return answers.Sessions(sessions=await some(client.sessions(), offset, limit))
 
 
 @router.get("/search")
-async def search(client: Client, q: str, offset: Place = 0, limit: Limit = 50) -> Any:
+async def search(client: Client, q: str, offset: Place = 0, limit: Limit = 50) -> answers.Hits:
     """Find the pages that have all of some words."""
-    return {"hits": plain(await some(client.search(q), offset, limit))}
+    return answers.Hits(hits=await some(client.search(q), offset, limit))
 
 
 @router.get("/sessions/{id}")
-async def status(session: Session) -> Any:
+async def status(session: Session) -> answers.SessionInfo:
     """Give a session's state and counts."""
-    return plain(await session.status())
+    return await session.status()
 
 
 @router.delete("/sessions/{id}", status_code=204)
@@ -139,41 +140,41 @@ async def put_input(
     sequence: Number,
     how: Annotated[Input, Query()],
     password: Password = "",
-) -> Any:
+) -> answers.Receipt:
     """Send the body as input number `sequence`, from 1. It is safe to repeat."""
     await session.status()
     options = how.model_dump()
     options.update(sequence=sequence or None, password=unquote(password))
-    return plain(await transfers.put(session, request.stream(), **options))
+    return await transfers.put(session, request.stream(), **options)
 
 
 @router.post("/sessions/{id}/inputs")
 async def add_input(
     request: Request, session: Session, how: Annotated[Input, Query()], password: Password = ""
-) -> Any:
+) -> answers.Receipt:
     """Send the body as the next input. With a `key`, it is safe to repeat."""
     return await put_input(request, session, 0, how, password)
 
 
 @router.post("/sessions/{id}/flush")
-async def flush(session: Session) -> Any:
+async def flush(session: Session) -> answers.Flushed:
     """Have every page so far read, without waiting for more."""
-    return {"last_page": await retry_if_fenced(session.flush)}
+    return answers.Flushed(last_page=await retry_if_fenced(session.flush))
 
 
 @router.post("/sessions/{id}/finish")
-async def finish(session: Session, expected_pages: Place | None = None) -> Any:
+async def finish(session: Session, expected_pages: Place | None = None) -> answers.SessionInfo:
     """Say that no more inputs will come."""
-    return plain(await retry_if_fenced(lambda: session.finish(expected_pages)))
+    return await retry_if_fenced(lambda: session.finish(expected_pages))
 
 
 @router.post("/sessions/{id}/cancel")
-async def cancel(session: Session) -> Any:
+async def cancel(session: Session) -> answers.SessionInfo:
     """Stop reading. The results so far are kept."""
-    return plain(await session.cancel())
+    return await session.cancel()
 
 
-@router.get("/sessions/{id}/export", response_class=Response)
+@router.get("/sessions/{id}/export", response_class=Response, responses=_EXPORT)
 async def export(
     request: Request,
     session: Session,
@@ -188,14 +189,14 @@ async def export(
 
 
 @router.get("/sessions/{id}/positions/{position}")
-async def page(session: Session, position: Number) -> Any:
+async def page(session: Session, position: Number) -> answers.Page:
     """Give the result of the page at this position in the document."""
     if found := await session.page(position):
-        return plain(found)
+        return found
     raise PagestreamError(f"no page at position {position} has been read; wait for it", "NOT_READ")
 
 
-@router.get("/sessions/{id}/pages/{number}/image", response_class=Response)
+@router.get("/sessions/{id}/pages/{number}/image", response_class=Response, responses=_IMAGE)
 async def image(
     session: Session, number: Number, edge: Annotated[int, Query(ge=16, le=2400)] = 1600
 ) -> Response:
@@ -205,6 +206,6 @@ async def image(
 
 
 @router.get("/sessions/{id}/documents")
-async def documents(session: Session) -> Any:
+async def documents(session: Session) -> answers.Documents:
     """List the documents that the session is split into."""
-    return {"documents": [plain(document) async for document in session.documents()]}
+    return answers.Documents(documents=[document async for document in session.documents()])

@@ -5,11 +5,12 @@ import itertools
 import tarfile
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
-from typing import Any
 from urllib.parse import quote
 
 import orjson
 
+from pagestream.convert import to_page
+from pagestream.results_json import jsonable
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1 import service_pb2
 from pagestream_server.document.export import figures, html, markdown, spreadsheets
@@ -17,68 +18,11 @@ from pagestream_server.document.export.source import Document, file_parts
 from pagestream_server.document.stitch.stitcher import Stitcher
 
 
-def _word(name: str) -> str:
-    """PAGE_STATUS_OK is written `ok`."""
-    return name.split("_", 2)[2].lower()
-
-
-def _block_json(block: pb.Block) -> dict[str, Any]:
-    box = block.box
-    return {
-        "label": block.label,
-        "page": block.page,
-        "box": [box.left, box.top, box.right, box.bottom] if block.HasField("box") else None,
-        "text": block.text,
-        "level": block.level,
-        "continues": block.continues,
-        "continuation": block.continuation,
-        "rows": [
-            [
-                {"text": c.text, "row_span": c.row_span, "column_span": c.column_span}
-                for c in r.cells
-            ]
-            for r in block.rows
-        ],
-        "confidence": block.confidence if block.HasField("confidence") else None,
-        "doubtful": [
-            {"text": w.text, "offset": w.offset, "confidence": w.confidence} for w in block.doubtful
-        ],
-    }
-
-
 def _page_json(page: pb.Page) -> bytes:
-    plain = ["number", "position", "revision", "reason", "detail", "raw", "markdown", "kv_tokens"]
-    plain += [
-        "width",
-        "height",
-        "rotation",
-        "lookahead",
-        "attempt",
-        "born_digital",
-        "engine",
-        "skew",
-        "dpi",
-        "cached",
-    ]
-    return orjson.dumps(
-        {name: getattr(page, name) for name in plain}
-        | {
-            "status": _word(pb.PageStatus.Name(page.status)),
-            "context": _word(pb.PageContext.Name(page.context)),
-            "source": _word(pb.PageSource.Name(page.source)),
-            "check": _word(pb.PageCheck.Name(page.check)) if page.check else "none",
-            "barcodes": list(page.barcodes),
-            "corrected": bool(page.corrections),
-            "input": {
-                "sequence": page.input.sequence,
-                "name": page.input.name,
-                "index": page.input.index,
-                "labels": dict(sorted(page.input.labels.items())),
-            },
-            "to_original": list(page.to_original),
-            "blocks": [_block_json(block) for block in page.blocks],
-        }
-    )
+    fields = jsonable(to_page(page))
+    # An export is no event, and does not load the lines.
+    del fields["event_id"], fields["lines"]
+    return orjson.dumps(fields)
 
 
 class _Stitched:
