@@ -1,11 +1,12 @@
 // What a person can do to a document, or to one of its pages.
 
-import { call, codeOf, nameOf, sessionPath, url } from "./api.js";
+import { call, codeOf, nameOf, url } from "./api.js";
 import { choose, scan, send } from "./intake.js";
 import { ask, askFor, h, menu, notify } from "./ui.js";
 
 /**
  * @import { Info, Run } from "./api.js"
+ * @import { Schemas } from "./routes.js"
  * @import { DocumentView } from "./document.js"
  */
 
@@ -26,14 +27,15 @@ export const confirm = (title, verb, why) => ask(title, verb, h("p", {}, why));
 /** @param {Info} info */
 export async function rename(info) {
   const title = await askFor("Rename", "Save", "Name", { value: nameOf(info), maxLength: 256 });
-  if (title !== null) await call("PATCH", sessionPath(info.session), { json: { title } });
+  if (title === null) return;
+  await call("PATCH /v1/sessions/{id}", { path: { id: info.session }, json: { title } });
 }
 
 /** @param {Info} info */
 export async function remove(info) {
   const why = "Its scans and its text are deleted for good.";
   if (!(await confirm(`Delete ${nameOf(info)}?`, "Delete", why))) return false;
-  await call("DELETE", sessionPath(info.session));
+  await call("DELETE /v1/sessions/{id}", { path: { id: info.session } });
   return true;
 }
 
@@ -43,8 +45,8 @@ export async function remove(info) {
  */
 export function download({ info, path, server }, pages) {
   const partial = info.state !== "complete";
-  const link = (/** @type {string} */ format) =>
-    url(`${path}/export`, { format, partial, ...pages });
+  const link = (/** @type {Schemas["FormatChoice"]["name"]} */ format) =>
+    url("GET /v1/sessions/{id}/export", { path, query: { format, partial, ...pages } });
   const title = partial ? "Download the pages that are read so far" : "Download";
   menu(
     title,
@@ -56,7 +58,7 @@ export function download({ info, path, server }, pages) {
 export async function copy({ info, path }) {
   if (!isSecureContext) throw new Error("a browser copies only over HTTPS; download the Markdown");
   const partial = info.state !== "complete";
-  const text = call("GET", `${path}/export`, { query: { partial } });
+  const text = call("GET /v1/sessions/{id}/export", { path, query: { partial } });
   // Safari takes only what is promised during the click.
   const blob = text.then((markdown) => new Blob([markdown], { type: "text/plain" }));
   await Promise.all([text, navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })])]);
@@ -81,13 +83,15 @@ export async function add(view, files, place) {
  */
 function offerSources(view, title, place) {
   const query = place ?? (view.info.state === "open" ? {} : { after: view.order.at(-1) ?? 0 });
+  const scanOne = () =>
+    view.change(call("POST /v1/sessions/{id}/scan-one", { path: view.path, query, json: {} }));
   menu(title, [
     ["Choose a file", async () => add(view, await choose({ multiple: !place?.replace }), place)],
     matchMedia("(pointer: coarse)").matches && [
       "Take a photo",
       async () => add(view, await choose({ camera: true }), place),
     ],
-    view.server.can_scan && ["Scan one side", () => view.change("/scan-one", { query, json: {} })],
+    view.server.can_scan && ["Scan one side", scanOne],
   ]);
 }
 
@@ -99,12 +103,12 @@ function offerSources(view, title, place) {
 export async function goOn(view, finish) {
   const { session, labels } = view.info;
   if (view.isScanning) await scan(session, labels.duplex === "true", finish);
-  else await view.change("/finish");
+  else await view.change(call("POST /v1/sessions/{id}/finish", { path: view.path }));
 }
 
 /** @param {DocumentView} view */
 export function documentMenu(view) {
-  const split = (/** @type {string} */ rule) => () => view.change("/split", { json: { rule } });
+  const split = (/** @type {string} */ rule) => () => view.split({ rule });
   const rules = () =>
     menu(
       "Split into documents",
@@ -124,16 +128,19 @@ export function documentMenu(view) {
 /**
  * @param {DocumentView} view
  * @param {number} number
- * @param {{engine?: string, rotation?: number}} json
+ * @param {Schemas["Retry"]} how
  */
-async function retry(view, number, json) {
+async function retry(view, number, how) {
+  const path = { ...view.path, number };
+  const request = (/** @type {Schemas["Retry"]} */ json) =>
+    view.change(call("POST /v1/sessions/{id}/pages/{number}/retry", { path, json }));
   try {
-    await view.change(`/pages/${number}/retry`, { json });
+    await request(how);
   } catch (error) {
     if (codeOf(error) !== "PAGE_CORRECTED") throw error;
     const why = "The corrections that were made to its text will be lost.";
     if (!(await confirm("Read this page again?", "Read again", why))) return;
-    await view.change(`/pages/${number}/retry`, { json: { ...json, discard_corrections: true } });
+    await request({ ...how, discard_corrections: true });
   }
   notify("The page is being read again.");
 }
@@ -144,11 +151,13 @@ async function retry(view, number, json) {
  */
 export function pageMenu(view, number) {
   const { order } = view;
-  const [at, page] = [order.indexOf(number), `/pages/${number}`];
-  const correct = (/** @type {object} */ json) => view.change(`${page}/correct`, { json });
+  const at = order.indexOf(number);
+  const path = { ...view.path, number };
 
   const turn = (/** @type {number} */ degrees) => async () => {
-    const { rotation } = await call("GET", `${view.path}/positions/${at + 1}`);
+    const { rotation } = await call("GET /v1/sessions/{id}/positions/{position}", {
+      path: { ...view.path, position: at + 1 },
+    });
     await retry(view, number, { rotation: (rotation + degrees) % 360 });
   };
   async function move() {
@@ -156,13 +165,13 @@ export function pageMenu(view, number) {
     const to = await askFor(`Move page ${at + 1}`, "Move", "New position", range);
     if (to === null || Number(to) === at + 1) return;
     const behind = (/** @type {number} */ after = 0) =>
-      view.change(`${page}/move`, { query: { after } });
+      view.change(call("POST /v1/sessions/{id}/pages/{number}/move", { path, query: { after } }));
     await behind(order.toSpliced(at, 1)[Number(to) - 2]);
     notify(`Page ${at + 1} is now page ${to}.`, { undo: () => behind(order[at - 1]) });
   }
   async function leaveOut() {
-    await view.change(`${page}/exclude`);
-    const undo = () => view.change(`${page}/exclude`, { query: { undo: true } });
+    await view.exclude(number);
+    const undo = () => view.exclude(number, { undo: true });
     notify(`Page ${at + 1} is left out.`, { undo });
   }
   async function rescan() {
@@ -172,12 +181,12 @@ export function pageMenu(view, number) {
   }
   async function addText() {
     const text = await askFor("Add a paragraph", "Add", "Text");
-    if (text) await correct({ new: text });
+    if (text) await view.correct(number, { new: text });
   }
   async function accept() {
     const why = "Its flag and the marks on its doubtful words are removed.";
     if (await confirm("Is this page right as it stands?", "Mark as checked", why))
-      await correct({ accept: true });
+      await view.correct(number, { accept: true });
   }
   const engines = () =>
     menu(
@@ -185,7 +194,7 @@ export function pageMenu(view, number) {
       view.server.engines.map((engine) => [engine, () => retry(view, number, { engine })]),
     );
   const begins = view.parts.some(({ pages }) => pages.first === at + 1);
-  const split = () => view.change("/split", { json: { [begins ? "join" : "before"]: [number] } });
+  const split = () => view.split(begins ? { join: [number] } : { before: [number] });
 
   menu(`Page ${at + 1}`, [
     ["Rotate right", turn(90)],

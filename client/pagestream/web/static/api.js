@@ -1,16 +1,12 @@
 // Calls the gateway's HTTP API.
 
+/** @import { Answer, Details, Route, Schemas } from "./routes.js" */
+
 /**
- * @typedef {{first: number, last: number}} Run
- * @typedef {{session: string, state: string, title: string, created: string, waiting: string,
- *   page_count: number, pages_done: number, pages_flagged: number, pages_to_reread: number,
- *   last_event_id: number, order: Run[], excluded: Run[], flagged: Run[], inputs: {name: string}[],
- *   labels: Record<string, string>, split: string, is_split: boolean, drop_inputs: boolean}} Info
- * @typedef {{engines: string[], languages: string[], max_input_bytes: number, can_scan: boolean,
- *   signed_in: boolean, formats: {name: string, label: string}[]}} Server
- * @typedef {{number: number, pages: Run, title: string}} Part
- * @typedef {Record<string, string | number | boolean | undefined>} Query
- * @typedef {{query?: Query, json?: object, body?: Blob, headers?: Record<string, string>}} Details
+ * @typedef {Schemas["Run"]} Run
+ * @typedef {Schemas["SessionInfo"]} Info
+ * @typedef {Schemas["GatewayInfo"]} Server
+ * @typedef {Schemas["Document"]} Part
  */
 
 export class ApiError extends Error {
@@ -27,30 +23,35 @@ export class ApiError extends Error {
 /** @param {unknown} error */
 export const codeOf = (error) => (error instanceof ApiError ? error.code : "");
 
-/** @param {string} id */
-export const sessionPath = (id) => `/sessions/${encodeURIComponent(id)}`;
-
 /**
- * @param {string} path
- * @param {Query} query
+ * Returns a route's URL, with its path filled in and the values of its query that are given.
+ * @template {Route} R
+ * @param {R} route
+ * @param {Details<R>} details
  */
-export function url(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return `/v1${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+export function url(route, { path, query }) {
+  let [, address] = route.split(" ");
+  for (const [name, value] of Object.entries(path ?? {})) {
+    address = address.replace(`{${name}}`, encodeURIComponent(String(value)));
+  }
+  const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
+  return `${address}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
 }
 
 /**
  * Returns the answer's JSON, or else its text.
- * @param {string} method
- * @param {string} path
- * @param {Details} details
- * @returns {Promise<any>}
+ * @template {Route} R
+ * @param {R} route
+ * @param {Details<R>} details
+ * @returns {Promise<Answer<R>>}
  */
-export async function call(method, path, { query, json, body, headers } = {}) {
+export async function call(route, details) {
+  const [method] = route.split(" ");
+  const { json, body, header } = details;
   const sent = json
     ? { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } }
-    : { body, headers };
-  const response = await fetch(url(path, query), { method, ...sent }).catch(() => {
+    : { body, headers: /** @type {HeadersInit | undefined} */ (header) };
+  const response = await fetch(url(route, details), { method, ...sent }).catch(() => {
     throw new ApiError("Pagestream does not answer; check that it is running", "UNREACHABLE");
   });
   const isJson = response.headers.get("Content-Type") === "application/json";

@@ -1,13 +1,16 @@
 // The view of one document, which follows its session's events.
 
 import { add, copy, documentMenu, download, goOn } from "./actions.js";
-import { call, nameOf, numbersIn, sessionPath, url } from "./api.js";
+import { call, nameOf, numbersIn, url } from "./api.js";
 import { allowEditing } from "./editing.js";
 import { accept } from "./intake.js";
 import { Sheets } from "./sheets.js";
 import { attempt, button, count, h, notify } from "./ui.js";
 
-/** @import { Details, Info, Part, Server } from "./api.js" */
+/**
+ * @import { Info, Part, Server } from "./api.js"
+ * @import { Events, Schemas } from "./routes.js"
+ */
 
 const RECONNECT_MS = 2000;
 
@@ -50,7 +53,8 @@ export class DocumentView {
     this.server = server;
     this.info = info;
     this.signal = signal;
-    this.path = sessionPath(info.session);
+    // What fills in the path of each of this session's routes.
+    this.path = { id: info.session };
     this.sheets = new Sheets(this);
     this.#cursor = info.last_event_id;
     signal.addEventListener("abort", () => this.#events?.close());
@@ -98,18 +102,41 @@ export class DocumentView {
   }
 
   /**
-   * Asks for a change, shows its effect, and returns the answer.
-   * @param {string} path
-   * @param {Details} details
+   * Waits for a request that changes the document, shows its effect, and returns the answer.
+   * @template T
+   * @param {Promise<T>} request
    */
-  async change(path, details = {}) {
-    const answer = await call("POST", this.path + path, details);
+  async change(request) {
+    const answer = await request;
     await this.refresh();
     return answer;
   }
 
+  /** @param {Schemas["Split"]} json */
+  split(json) {
+    return this.change(call("POST /v1/sessions/{id}/split", { path: this.path, json }));
+  }
+
+  /**
+   * @param {number} number
+   * @param {Schemas["Correction"]} json
+   */
+  correct(number, json) {
+    const path = { ...this.path, number };
+    return this.change(call("POST /v1/sessions/{id}/pages/{number}/correct", { path, json }));
+  }
+
+  /**
+   * @param {number} number
+   * @param {{undo?: boolean}} query
+   */
+  exclude(number, query = {}) {
+    const path = { ...this.path, number };
+    return this.change(call("POST /v1/sessions/{id}/pages/{number}/exclude", { path, query }));
+  }
+
   async refresh() {
-    this.#take(await call("GET", this.path));
+    this.#take(await call("GET /v1/sessions/{id}", { path: this.path }));
     this.#follow();
   }
 
@@ -133,7 +160,7 @@ export class DocumentView {
     if (!this.hasEnded) await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS / 2));
     if (turn !== this.#turn || this.signal.aborted) return;
     await attempt(async () => {
-      const { documents } = await call("GET", `${this.path}/documents`);
+      const { documents } = await call("GET /v1/sessions/{id}/documents", { path: this.path });
       if (turn === this.#turn && this.info.is_split) this.parts = documents;
       this.sheets.arrange();
     });
@@ -172,11 +199,12 @@ export class DocumentView {
     this.#events?.close();
     if (this.signal.aborted) return;
     const events = (this.#events = new EventSource(
-      url(`${this.path}/events`, { after: this.#cursor }),
+      url("GET /v1/sessions/{id}/events", { path: this.path, query: { after: this.#cursor } }),
     ));
     /**
-     * @param {string} kind
-     * @param {(data: any) => void} handle
+     * @template {keyof Events} Kind
+     * @param {Kind} kind
+     * @param {(data: Events[Kind]) => void} handle
      */
     const on = (kind, handle) =>
       events.addEventListener(kind, (event) => {
@@ -204,7 +232,8 @@ export class DocumentView {
   }
 
   async nextFlagged() {
-    const flagged = new Set(numbersIn((await call("GET", this.path)).flagged));
+    const info = await call("GET /v1/sessions/{id}", { path: this.path });
+    const flagged = new Set(numbersIn(info.flagged));
     const at = this.sheets.position;
     const next = [...this.order.slice(at), ...this.order.slice(0, at)].find((n) => flagged.has(n));
     if (next) await this.sheets.show(next);
@@ -217,7 +246,8 @@ export class DocumentView {
       Boolean((here?.compareDocumentPosition(mark) ?? 0) & Node.DOCUMENT_POSITION_FOLLOWING);
     let mark = [...(here?.closest(".sheet")?.querySelectorAll("mark") ?? [])].find(follows);
     if (!mark) {
-      const { position } = await call("GET", `${this.path}/doubt`, {
+      const { position } = await call("GET /v1/sessions/{id}/doubt", {
+        path: this.path,
         query: { after: this.sheets.position },
       });
       if (!position) return notify("No word is in doubt.");

@@ -17,6 +17,7 @@ const fieldOf = (target) =>
 function edit(view, field) {
   const block = /** @type {HTMLElement} */ (field.closest(".block"));
   const number = Number(block.closest(".sheet")?.getAttribute("data-number"));
+  /** @type {[number, number]} */
   const place = [
     Number(block.dataset.block) - 1,
     [...block.querySelectorAll(FIELDS)].indexOf(field),
@@ -30,9 +31,7 @@ function edit(view, field) {
    * @returns {Promise<string>}
    */
   const correct = async (from, to) => {
-    const page = await view.change(`/pages/${number}/correct`, {
-      json: { old: from, new: to, place },
-    });
+    const page = await view.correct(number, { old: from, new: to, place });
     const { text, rows } = page.blocks[place[0]];
     return rows.length ? rows.flat()[place[1]].text : text;
   };

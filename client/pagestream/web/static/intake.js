@@ -1,6 +1,6 @@
 // Takes pages from files, a camera or a scanner.
 
-import { ApiError, call, codeOf, sessionPath } from "./api.js";
+import { ApiError, call, codeOf } from "./api.js";
 import { ask, askFor, h, notify, sentence } from "./ui.js";
 
 /**
@@ -42,8 +42,13 @@ async function sendOne(id, file, place) {
   const query = { name: file.name, key: randomKey(), ...place };
   for (let tries = 1, password = ""; ; tries++) {
     try {
-      const headers = { "Pagestream-Password": encodeURIComponent(password) };
-      return await call("POST", `${sessionPath(id)}/inputs`, { query, body: file, headers });
+      const header = { "Pagestream-Password": encodeURIComponent(password) };
+      return await call("POST /v1/sessions/{id}/inputs", {
+        path: { id },
+        query,
+        header,
+        body: file,
+      });
     } catch (error) {
       if (codeOf(error) === "PASSWORD_REQUIRED") {
         const label = password ? "That was not its password. Try again" : "Password";
@@ -98,14 +103,14 @@ async function begin({ engine, language }, labels, feed) {
   const id = randomKey();
   const done = notify("Starting…", { stays: true });
   const json = { id, engine, language, labels, confidence: true };
-  await call("POST", "/sessions", { json }).finally(done);
+  await call("POST /v1/sessions", { json }).finally(done);
   location.hash = `#/documents/${id}`;
   try {
     await feed(id);
   } finally {
-    if (!(await call("GET", sessionPath(id))).page_count) {
+    if (!(await call("GET /v1/sessions/{id}", { path: { id } })).page_count) {
       location.hash = "#/";
-      await call("DELETE", sessionPath(id));
+      await call("DELETE /v1/sessions/{id}", { path: { id } });
       dispatchEvent(new Event("hashchange"));
     }
   }
@@ -121,9 +126,10 @@ export async function read(server, files, choices) {
   if (!files.length) return;
   await begin(choices, {}, async (id) => {
     if (files.length > 1 && files.every((file) => file.type === "application/pdf")) {
-      await call("POST", `${sessionPath(id)}/split`, { json: { rule: "file" } });
+      await call("POST /v1/sessions/{id}/split", { path: { id }, json: { rule: "file" } });
     }
-    if (await send(server, id, files)) await call("POST", `${sessionPath(id)}/finish`);
+    if (await send(server, id, files))
+      await call("POST /v1/sessions/{id}/finish", { path: { id } });
   });
 }
 
@@ -135,8 +141,11 @@ export async function read(server, files, choices) {
 export async function scan(id, duplex, finish = false) {
   for (let isFirst = true; ; isFirst = false) {
     const done = notify(finish ? "Finishing…" : "Scanning…", { stays: true });
-    const asked = { query: { finish }, json: { duplex } };
-    const { pause } = await call("POST", `${sessionPath(id)}/scan`, asked).finally(done);
+    const { pause } = await call("POST /v1/sessions/{id}/scan", {
+      path: { id },
+      query: { finish },
+      json: { duplex },
+    }).finally(done);
     if (!pause) return;
     if (isFirst && !pause.images) throw new Error(`${pause.cause}; ${pause.request}`);
     const last = h("input", { type: "radio", name: "next", checked: !pause.is_fault });

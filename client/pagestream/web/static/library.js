@@ -101,7 +101,7 @@ function documentRow(info, changed) {
   );
 }
 
-/** @param {{session: string, position: number, title: string, snippet: string}} hit */
+/** @param {import("./routes.js").Schemas["Hit"]} hit */
 function hitRow({ session, position, title, snippet }) {
   const name = h("b", {}, h("bdi", {}, title || session), `, page ${position}`);
   return h(
@@ -137,10 +137,10 @@ export async function showLibrary(server, signal) {
       : "Nothing is here yet. Add a file above.";
     if (offset) empty = "";
     try {
-      if (q) rows = (await call("GET", "/search", { query: { q, ...query } })).hits.map(hitRow);
+      if (q) rows = (await call("GET /v1/search", { query: { q, ...query } })).hits.map(hitRow);
       else {
-        const { sessions } = await call("GET", "/sessions", { query });
-        rows = sessions.map((/** @type {Info} */ info) => documentRow(info, () => fill()));
+        const { sessions } = await call("GET /v1/sessions", { query });
+        rows = sessions.map((info) => documentRow(info, () => fill()));
       }
     } catch (error) {
       empty = sentence(error);
@@ -157,7 +157,7 @@ export async function showLibrary(server, signal) {
   };
   await fill();
   document.title = "Pagestream";
-  const signOut = () => call("DELETE", "/login").then(() => location.reload());
+  const signOut = () => call("DELETE /v1/login", {}).then(() => location.reload());
   return [
     h(
       "header",

@@ -1,6 +1,6 @@
 // Shows the view that the address names, so that a reload comes back to it.
 
-import { call, codeOf, sessionPath } from "./api.js";
+import { call, codeOf } from "./api.js";
 import { DocumentView } from "./document.js";
 import { showLibrary } from "./library.js";
 import { attempt, button, h, sentence, state } from "./ui.js";
@@ -20,7 +20,7 @@ function signIn() {
   );
   form.onsubmit = (event) => {
     event.preventDefault();
-    attempt(() => call("PUT", "/login", { json: { token: token.value } }).then(route));
+    attempt(() => call("PUT /v1/login", { json: { token: token.value } }).then(route));
   };
   return state("Sign in", "This server needs a token. Whoever runs it can give you one.", form);
 }
@@ -57,13 +57,13 @@ async function route() {
   const { signal } = (shown = new AbortController());
   const [, kind, id, position] = location.hash.split("/");
   try {
-    const known = (server ??= await call("GET", "/info"));
+    const known = (server ??= await call("GET /v1/info", {}));
     if (kind !== "documents") {
       const elements = await showLibrary(known, signal);
       if (!signal.aborted) root.replaceChildren(...elements);
       return;
     }
-    const info = await call("GET", sessionPath(decodeURIComponent(id)));
+    const info = await call("GET /v1/sessions/{id}", { path: { id: decodeURIComponent(id) } });
     if (signal.aborted) return;
     const view = new DocumentView(known, info, signal);
     root.replaceChildren(...view.elements);

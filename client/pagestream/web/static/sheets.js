@@ -5,6 +5,8 @@ import { call, numbersIn, url } from "./api.js";
 import { FIELDS } from "./editing.js";
 import { button, count, h, sentence } from "./ui.js";
 
+/** @import { Schemas } from "./routes.js" */
+
 /**
  * @typedef {object} Slot
  * @property {number} number
@@ -112,7 +114,7 @@ export class Sheets {
 
   /** @param {number} number */
   #excluded(number) {
-    const undo = () => this.#view.change(`/pages/${number}/exclude`, { query: { undo: true } });
+    const undo = () => this.#view.exclude(number, { undo: true });
     const picture = this.#image(this.#slot(number), 240, "");
     return h("div", {}, picture, "Left out", button("Bring back", undo));
   }
@@ -123,7 +125,10 @@ export class Sheets {
    * @param {string} alt
    */
   #image({ number, image }, edge, alt) {
-    const src = url(`${this.#view.path}/pages/${number}/image`, { edge, of: image });
+    const path = { ...this.#view.path, number };
+    const address = url("GET /v1/sessions/{id}/pages/{number}/image", { path, query: { edge } });
+    // The gateway ignores `of`, which tells the browser when the image has changed.
+    const src = `${address}&of=${encodeURIComponent(image)}`;
     const element = h("img", { loading: "lazy", src, alt });
     element.onerror = () => (element.hidden = true);
     return element;
@@ -154,7 +159,10 @@ export class Sheets {
   async #load(slot) {
     const { path, info } = this.#view;
     const query = { scan: !(info.drop_inputs && this.#view.hasEnded) };
-    const html = await call("GET", `${path}/positions/${slot.position}/view`, { query });
+    const html = await call("GET /v1/sessions/{id}/positions/{position}/view", {
+      path: { ...path, position: slot.position },
+      query,
+    });
     // The gateway has escaped the page's text.
     const read = h("template", { innerHTML: html }).content.querySelector("section");
     if (read && read.dataset.number !== String(slot.number)) return this.#view.refresh();
@@ -201,7 +209,7 @@ export class Sheets {
     ));
   }
 
-  /** @param {{number: number, status: string, rotation: number, input: {sequence: number}}} page */
+  /** @param {Schemas["Page"]} page */
   changed({ number, status, rotation, input }) {
     const slot = this.#slot(number);
     Object.assign(slot, { isStale: true, text: "", image: `${input.sequence},${rotation}` });
@@ -217,7 +225,7 @@ export class Sheets {
     this.#slot(number).thumb.classList.toggle("alarm", isFlagged);
   }
 
-  /** @param {{page: number, offset: number, text: string}} change */
+  /** @param {Schemas["TextChange"]} change */
   write({ page, offset, text }) {
     const slot = this.#slot(page);
     slot.text = Array.from(slot.text).slice(0, offset).join("") + text;
