@@ -3,30 +3,39 @@
 import logging
 import os
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-from natsort import natsort_keygen, ns
 
 from pagestream.errors import InputError
 from pagestream.file_types import has_page_suffix
 from pagestream.folder.whole import is_multi_page, is_whole
+from pagestream.formats import FORMATS
 from pagestream.sources import display_name
 
 log = logging.getLogger("pagestream")
 
 _UNFINISHED_NAME = re.compile(r"^[.~]|(~|\.(part|partial|filepart|te?mp|crdownload))$", re.I)
-# Our own output may lie beside the scans.
-_UNREMARKABLE_NAME = re.compile(r"(\.(md|txt|jsonl?|html)|^thumbs\.db|^desktop\.ini)$", re.I)
+# Our own output may lie beside the scans. A binary one is named, since it may be somebody's input.
+_TEXT_OUTPUTS = tuple(format.suffix for format in FORMATS.values() if not format.is_binary)
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
-_NATURAL = natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
 
 NaturalKey = tuple[Any, str]
 
 
+@cache
+def _natural_order() -> Callable[[str], Any]:
+    # It is slow to import, and a command that is given no folder sorts nothing.
+    from natsort import natsort_keygen, ns
+
+    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
+
+
 def natural_key(name: str) -> NaturalKey:
     """Return a key that sorts as people do: 2 before 10, and `scan.pdf` before `scan (2).pdf`."""
-    return _NATURAL(name), name
+    return _natural_order()(name), name
 
 
 def listing(folder: Path) -> dict[str, os.stat_result]:
@@ -72,7 +81,7 @@ def is_document(path: Path) -> bool:
 
 def pass_over(name: str) -> None:
     """Log that a file is not read, unless it is of a kind that is expected beside scans."""
-    if not _UNREMARKABLE_NAME.search(name):
+    if not (name.lower().endswith(_TEXT_OUTPUTS) or name.lower() in _SYSTEM_FILES):
         log.info("passing over %s, which is neither an image nor a PDF", display_name(name))
 
 

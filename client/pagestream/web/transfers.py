@@ -5,27 +5,24 @@ import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
 from pathlib import PurePath
-from typing import Unpack
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from fastapi import UploadFile
 from fastapi.responses import StreamingResponse
 
 from pagestream import AsyncSession, Receipt, SessionInfo
-from pagestream.options import Format, PutOptions, suffix_of
+from pagestream.formats import FORMATS, Format
+from pagestream.options import PutOptions
 
 _PART = 1 << 20
-_MEDIA_TYPES = {
-    "md": "text/markdown",
-    "txt": "text/plain",
-    "json": "application/json",
-    "jsonl": "application/jsonl",
-    "html": "text/html",
-    "pdf": "application/pdf",
-    "pdfa": "application/pdf",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "csv": "text/csv",
-}
+ANY_FILE = "application/octet-stream"
+
+
+def documented(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """Return the `responses` of a route that answers with a file of one of these types."""
+    file = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": dict.fromkeys(media_types, file)}}
 
 
 async def parts_of(upload: UploadFile) -> AsyncIterator[bytes]:
@@ -47,7 +44,7 @@ async def put(
 
 
 async def download(
-    parts: AsyncGenerator[bytes, None], media_type: str = "application/octet-stream"
+    parts: AsyncGenerator[bytes, None], media_type: str = ANY_FILE
 ) -> StreamingResponse:
     """Answer with a file. Its first part is waited for, so that an early error has a status."""
     first = await anext(parts, b"")
@@ -72,9 +69,9 @@ async def export(
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
     parts = session.export(format, pages=pages, partial=partial)
-    response, info = await download(parts, _MEDIA_TYPES[format]), await session.status()
+    response, info = await download(parts, FORMATS[format].media_type), await session.status()
     response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
-    return named(response, _stem(info) + suffix_of(format))
+    return named(response, _stem(info) + FORMATS[format].suffix)
 
 
 def _stem(info: SessionInfo) -> str:

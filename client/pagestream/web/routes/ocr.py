@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 from fastapi import APIRouter, Request
 
 from pagestream import AsyncClient, AsyncSession, Page, ranges
-from pagestream.temporary import temporary_session
+from pagestream.support.temporary import temporary_session
 from pagestream.web import transfers
 from pagestream.web.gateway import BRIEFLY, Client, while_connected
 from pagestream.web.mistral.pages import Converter
@@ -73,7 +73,7 @@ async def _read(client: AsyncClient, asked: OcrRequest, file_id: str | None) -> 
     if file_id:
         file = await files.described(stored := client.session(file_id))
         if engine is None:
-            return await _answer(stored, asked, file["bytes"])
+            return await _answer(stored, asked, file.bytes)
         parts = stored.input(1)
     size = 0
 
