@@ -71,6 +71,8 @@ class RetryOptions(TypedDict, total=False):
     engine: str | None
     # Degrees clockwise from how they were sent.
     rotation: int | None
+    # Instead of the session's own, for these pages.
+    language: str | None
     # Without this, a page that a person has corrected is refused.
     discard_corrections: bool | None
 

@@ -107,6 +107,8 @@ class Page:
     skew: float = 0
     to_original: tuple[float, ...] = ()
     dpi: int = 0
+    # The languages that the pipeline engine read it in, joined by `+`.
+    language: str = ""
     cached: bool = False
     barcodes: list[str] = field(default_factory=list)
     # A person has changed or accepted its text. `raw` is still the engine's.

@@ -2,16 +2,14 @@
 
 import importlib.util
 import json
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pagestream_engine import hub
 from pagestream_engine.protocol import EngineError, EngineName, EngineSettings, LoadedEngine
-
-if TYPE_CHECKING:
-    from pagestream_page.ocr.recognizer import Recognizer
 
 GPU_MODEL = "baidu/Unlimited-OCR-2"
 CPU_MODEL = "ibm-granite/granite-docling-258M"
@@ -19,6 +17,7 @@ _REVISIONS = {CPU_MODEL: "cfc93c2fafd4b19bc7ea2f4206d4579d0ab9de6a"}
 _CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
 # NVIDIA's, the same under WSL, and AMD's.
 _GPU_DRIVERS = Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd")
+_PROBE = "import sys, torch; sys.exit(not torch.cuda.is_available())"
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,11 @@ class Choice:
     device: str
     why: str
     is_downloaded: bool = True
-    # The pipeline engine's. It loads at once, and only that shows which one can be had.
-    recognizer: "Recognizer | None" = None
 
     @property
     def announcement(self) -> str:
         """The log line that tells the operator what is about to load, and why."""
-        reader = "recognizer" if self.recognizer else "model"
-        line = f"engine {self.engine}, {reader} {self.model}, on {self.device}: {self.why}"
+        line = f"engine {self.engine}, model {self.model}, on {self.device}: {self.why}"
         return line if self.is_downloaded else f"{line} (downloading it first)"
 
 
@@ -45,60 +41,37 @@ def _is_installed(*modules: str) -> bool:
     return all(map(importlib.util.find_spec, modules))
 
 
-def _has_sglang_and_a_gpu() -> bool:
+def has_sglang_and_a_gpu() -> bool:
+    """Return whether SGLang is installed and torch finds a GPU, without importing either here."""
     # Importing torch takes seconds, so first: is there a driver at all?
-    has_driver = any(map(Path.exists, _GPU_DRIVERS))
-    return has_driver and _is_installed("sglang", "torch") and _device("auto") == "cuda"
+    if not (any(map(Path.exists, _GPU_DRIVERS)) and _is_installed("sglang", "torch")):
+        return False
+    return subprocess.run([sys.executable, "-P", "-c", _PROBE], check=False).returncode == 0
+
+
+def unnamed_engine(device: str) -> EngineName:
+    """Name the engine for a GPU, if neither an engine nor a model has been chosen."""
+    return "sglang" if device in ("auto", "cuda") and _is_installed("sglang") else "local"
 
 
 def _engine(settings: EngineSettings) -> tuple[EngineName | None, str]:
-    """And why. With no engine, the model decides."""
-    for_pipeline = settings.recognizer or settings.recognizer_model
-    if settings.model and (for_pipeline or settings.name == "pipeline"):
-        raise EngineError("the pipeline engine takes no --model; give it --recognizer-model")
-    if for_pipeline and settings.name not in (None, "pipeline"):
-        raise EngineError(f"the {settings.name} engine has no --recognizer; use --engine pipeline")
+    """Return the engine, or None if the model is to decide, and why."""
     if settings.name == "remote" and not (settings.remote_url and settings.model):
         raise EngineError("the remote engine needs --remote-url URL and --model NAME")
     if settings.model:
         return settings.name, "chosen with --model"
     if settings.name:
         return settings.name, "chosen with --engine"
-    if for_pipeline:
-        return "pipeline", "chosen with --recognizer" + "-model" * (not settings.recognizer)
-    if settings.device == "auto" and _has_sglang_and_a_gpu():
-        return "sglang", "the default with SGLang and a GPU"
-    if settings.device in ("auto", "cpu"):
-        return "pipeline", "the default without SGLang and a GPU"
-    is_sglang = settings.device == "cuda" and _is_installed("sglang")
-    return "sglang" if is_sglang else "local", f"the default with --device {settings.device}"
-
-
-def likely_engine(settings: EngineSettings) -> str:
-    """Name the engine of settings that name neither an engine nor a model, without torch."""
-    if settings.device != "auto" or settings.recognizer or settings.recognizer_model:
-        return str(_engine(settings)[0])
-    has_gpu = any(map(Path.exists, _GPU_DRIVERS)) and _is_installed("sglang", "torch")
-    return "sglang" if has_gpu else "pipeline"
-
-
-def _choose_pipeline(settings: EngineSettings, why: str) -> Choice:
-    from pagestream_page.ocr import choice
-
-    if settings.device not in ("auto", "cpu"):
-        raise EngineError("the pipeline engine runs only on a CPU; leave --device out")
-    recognizer = choice.recognizer(settings.recognizer, settings.recognizer_model)
-    return Choice("pipeline", recognizer.name, "cpu", why, recognizer=recognizer)
+    given = "SGLang and a GPU" if settings.device == "auto" else f"--device {settings.device}"
+    return unnamed_engine(settings.device), f"the default with {given}"
 
 
 def choose(settings: EngineSettings) -> Choice:
     """Choose the engine, model and device, or raise `EngineError` if the settings cannot be met.
 
-    It fetches only a model's config.json, but the pipeline's recogniser is loaded here.
+    It fetches only a model's config.json.
     """
     name, why = _engine(settings)
-    if name == "pipeline":
-        return _choose_pipeline(settings, why)
     if name == "remote":
         return Choice(name, settings.model or "", "a model server", why)
     if not _is_installed("torch", "transformers"):
@@ -177,10 +150,6 @@ def fetch(model: str, patterns: list[str], show_progress: bool) -> Path:
 
 def load(choice: Choice, settings: EngineSettings) -> LoadedEngine:
     """Load the chosen engine, downloading its weights first if needed."""
-    if choice.recognizer:
-        from pagestream_engine.pipeline.engine import PipelineEngine
-
-        return PipelineEngine(choice.recognizer, settings)
     if choice.engine == "remote":
         from pagestream_engine.remote.engine import RemoteEngine
 

@@ -10,12 +10,12 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from pagestream_engine.footprint import Footprint
-from pagestream_page.geometry import Recognition, Rect
+from pagestream_page.geometry import Rect
+from pagestream_page.ocr.models import package_of
 
 Grammar = Literal["unlimited-ocr-2", "unlimited-ocr", "doctags", "regions", "markdown"]
 EngineName = Literal["sglang", "pipeline", "local", "remote"]
 ProfileName = Literal["unlimited-ocr-2", "unlimited-ocr", "granite-docling", "regions", "markdown"]
-RecognizerName = Literal["tesseract", "ppocr"]
 
 
 class EngineError(Exception):
@@ -38,7 +38,7 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     device: str
     # Changes whenever the weights do. While it is empty, no result is used again.
     revision: str = ""
-    # None for an engine that gives words with their boxes, and no markup.
+    # None for the pipeline engine.
     grammar: Grammar | None
     # The most prompt tokens that a page takes in each mode. The first mode is the default.
     modes: dict[str, int]
@@ -65,13 +65,16 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     languages: tuple[str, ...] | None = None
     # How to get another language. `{package}` stands for the name of Debian's package of it.
     language_advice: str = ""
-    # How many retries differ from the first reading, for an engine that always gives the same.
-    max_retries: int | None = None
 
     @property
-    def gives_words(self) -> bool:
-        """Whether the engine gives words with their boxes instead of markup."""
+    def is_pipeline(self) -> bool:
+        """Whether it is the pipeline engine, which writes no markup and takes no windows."""
         return self.grammar is None
+
+    @property
+    def reads_crops(self) -> bool:
+        """Whether the model reads a page in regions, which the pipeline engine finds for it."""
+        return self.grammar == "regions"
 
     @property
     def counts_markers(self) -> bool:
@@ -81,9 +84,8 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
     def lacks(self, languages: str) -> str:
         """Explain why the engine cannot read these languages (joined by `+`). Empty if it can."""
         for language in filter(None, languages.split("+")):
-            if self.languages is not None and language not in self.languages:
-                package = f"tesseract-ocr-{language.lower().replace('_', '-')}"
-                advice = self.language_advice.format(package=package)
+            if self.languages is not None and language not in (*self.languages, "auto"):
+                advice = self.language_advice.format(package=package_of(language))
                 return f"the server cannot read the language {language}; {advice}"
         return ""
 
@@ -128,8 +130,6 @@ class Window(Struct, frozen=True, kw_only=True):
     retry: int = 0
     # Its one page is in no chain, so a model with a prompt for single pages may use that.
     alone: bool = False
-    # Tesseract's codes, joined by `+`. Empty for the engine's default.
-    language: str = ""
     # A higher one goes first. It is 0 for a long document, 1 for an urgent session, and 2 if that
     # is also all that its tenant has in the engine.
     priority: int = 0
@@ -137,8 +137,6 @@ class Window(Struct, frozen=True, kw_only=True):
     deferred: int = 0
     # For the `regions` grammar: what to read of its one page, in order.
     regions: "list[Crop]" = []
-    # For an engine that gives words: read only a few lines, enough to tell the page from others.
-    sample: bool = False
 
 
 class Crop(Struct, frozen=True):
@@ -170,8 +168,6 @@ class PageText(Struct, frozen=True, tag=True):
     # For each run of tokens that completes some text: how many code points of `text` there are up
     # to its end, and the sum of the tokens' log probabilities.
     logprobs: list[tuple[int, float]] = []
-    # From an engine that gives words. Its `text` is then these lines.
-    recognition: Recognition | None = None
     # How many tokens the model wrote for it, from an engine that has a `footprint`.
     tokens: int = 0
     # Why there is no text, if this page alone has failed.
@@ -236,8 +232,6 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
 
     name: EngineName | None = None
     model: str | None = None
-    recognizer: RecognizerName | None = None
-    recognizer_model: str | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     page_cap: int | None = None
     max_running: int | None = None

@@ -106,3 +106,11 @@ class Recognition(Struct, frozen=True):
     unread: list[Rect] = []
     # Rows of marks that it took for dirt. Handwriting may be among them.
     dismissed: list[Rect] = []
+    # By Tesseract's codes: those that it was read in, and one that it is in but is not installed.
+    languages: tuple[str, ...] = ()
+    missing_language: str = ""
+
+    @property
+    def text(self) -> str:
+        """Its lines, each with a newline."""
+        return "".join(" ".join(word.text for word in line) + "\n" for line in self.lines)

@@ -10,8 +10,8 @@ NO_MEMORY = "it does not fit in the server's memory"
 class Limits:
     """Limits the pixels in a page's image, and the seconds that a render job may take."""
 
-    page_pixels: int
-    render_seconds: float
+    page_pixels: int = 150_000_000
+    render_seconds: float = 120
 
 
 @dataclass(frozen=True)

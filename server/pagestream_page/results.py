@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pagestream.v1.document_pb2 import Page
+from pagestream_page.geometry import Recognition
 from pagestream_page.placement import Placement
 
 
@@ -64,6 +65,16 @@ class Rendered:
     edges: tuple[float, ...] = ()
     digest: str = ""
     barcodes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Holds all that was read of a page. One that needed no recogniser is only `rendered`."""
+
+    rendered: Rendered
+    recognition: Recognition | None = None
+    # The blocks and lines that were made of the recognition.
+    content: Page | None = None
 
 
 def part_path(page: Path, index: int) -> Path:

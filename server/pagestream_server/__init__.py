@@ -1,4 +1,4 @@
 """Implements the Pagestream server.
 
-A page travels api → sessions → ingest → engine → document → store.
+CONTRIBUTING.md has the map of its packages.
 """

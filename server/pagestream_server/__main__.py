@@ -1,4 +1,4 @@
-"""Starts `pagestream-server`. Render processes import this too, so it imports little itself."""
+"""Starts `pagestream-server`."""
 
 import gc
 import sys
@@ -10,14 +10,13 @@ def main() -> None:
     gc.disable()
     try:
         from pagestream_server.command import command
+
+        command(prog_name="pagestream-server")
     except ModuleNotFoundError as error:
         sys.exit(
             f"pagestream-server: {error.name} is not installed; "
             "install Pagestream with its `server` extra"
         )
-    gc.freeze()
-    gc.enable()
-    command(prog_name="pagestream-server")
 
 
 if __name__ == "__main__":

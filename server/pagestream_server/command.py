@@ -1,9 +1,10 @@
 """Defines the server's command line, and how it exits when it cannot run."""
 
-import asyncio
+import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,13 +19,11 @@ from pagestream_engine.protocol import (
     EngineName,
     EngineSettings,
     ProfileName,
-    RecognizerName,
 )
 from pagestream_server import engine_flags, logs
-from pagestream_server.api.event_loop import EventLoop
 from pagestream_server.errors import StartupError
-from pagestream_server.lifetime import run
-from pagestream_server.settings import Settings
+from pagestream_server.settings import RecognizerName, Settings
+from pagestream_server.workers.process import Worker
 
 _DEFAULTS = vars(Settings()) | msgspec.structs.asdict(EngineSettings())
 # A client's own server inherits its user's variables, but has a private socket and no other port.
@@ -42,6 +41,20 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
     return click.option(
         name, type=kind, help=help, default=default, show_default=True, show_envvar=True
     )
+
+
+def _serve(settings: Settings, engine_command: Sequence[str], is_child: bool) -> None:
+    with ExitStack() as stack:
+        count = settings.workers + settings.render_lanes
+        workers = [stack.enter_context(closing(Worker())) for _ in range(count)]
+        # A worker loads its libraries while the server imports its own. A lane may be any of them.
+        for worker in workers if settings.render_lanes else workers[-1:]:
+            worker.start()
+        from pagestream_server import lifetime
+
+        gc.freeze()
+        gc.enable()
+        lifetime.run(settings, workers, engine_command, is_child)
 
 
 @click.command(context_settings={"auto_envvar_prefix": "PAGESTREAM", "max_content_width": 100})
@@ -82,9 +95,17 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag(
     "--recognizer",
     click.Choice(get_args(RecognizerName)),
-    "For pipeline. By default Tesseract, or PP-OCR if Tesseract has no language data.",
+    "For pipeline: auto uses every model that the server has.",
+    "auto",
 )
-@flag("--recognizer-model", str, "A folder with Tesseract's language data or PP-OCR's models.")
+@click.option(
+    "--recognizer-model",
+    multiple=True,
+    type=click.Path(),
+    show_envvar=True,
+    help="A folder with Tesseract's language data or PP-OCR's models. It can be repeated.",
+)
+@flag("--language", str, "For pipeline, if a session names none: auto, or as in eng,deu.", "auto")
 @flag("--device", click.Choice(["auto", "cpu", "cuda", "mps"]), "Where the model runs.")
 @flag("--page-cap", IntRange(1), "The most tokens for a page. The default is the model's.")
 @flag("--max-running", IntRange(1), "The most windows or pages that are read at once.")
@@ -96,7 +117,7 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag("--max-input-mib", IntRange(1), "The largest file.")
 @flag("--max-pages", IntRange(1), "The most pages in a session.")
 @flag("--max-page-megapixels", IntRange(1), "The largest page image.")
-@flag("--render-timeout", FloatRange(1), "Seconds that a page may take to render.")
+@flag("--render-timeout", FloatRange(1), "Seconds that a worker may take for a page.")
 @flag(
     "--orientation-model",
     str,
@@ -106,7 +127,7 @@ def flag(name: str, kind: Any, help: str, default: Any = None) -> Callable[[Any]
 @flag("--secret-file", _FILE, "Keys that encrypt PDF passwords, for servers that share a store.")
 @flag("--tail-cache-mib", IntRange(0), "Host memory for the tails of idle sessions.")
 @flag("--shm-mib", IntRange(1), "Shared memory for tails and images. By default all that is free.")
-@flag("--render-workers", IntRange(1), "Render processes. By default one for each core, up to 8.")
+@flag("--render-workers", IntRange(1), "Worker processes. By default one for each core, and up to 8 beside a model.")
 @flag("--lease", FloatRange(1), "Seconds before a silent server's sessions are adopted.")
 @flag("--drain", FloatRange(0), "Seconds that windows in flight get after SIGTERM.")
 @click.option(
@@ -135,15 +156,16 @@ def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
         raise click.UsageError("--server-cert and --server-key go together")
     if flags["client_ca"] and not flags["server_cert"]:
         raise click.UsageError("--client-ca needs --server-cert and --server-key")
+    is_named = bool(flags["engine"] or flags["remote_url"])
     as_json = flags.pop("log_format") == "json"
     logs.configure(as_json, quiet=child)
-    engines = engine_flags.take(flags, offer_all=child)
-    if flags["library"] and not (engines["engine"].name or engines["engine"].model):
-        # A search should not wait for a model to load.
-        engines["lazy_default"] = catalog.likely_engine(engines["engine"])
     try:
-        with asyncio.Runner(loop_factory=EventLoop) as runner:
-            runner.run(run(Settings(**engines, **flags), worker or WORKER, child))
+        engines = engine_flags.take(flags, offer_all=child)
+        if flags["library"] and not (is_named or engines["engine"].model):
+            # A search should not wait for a model to load.
+            first = engines["engine"]
+            engines["lazy_default"] = first.name or catalog.unnamed_engine(first.device)
+        _serve(Settings(**engines, **flags), worker or WORKER, child)
     except (StartupError, EngineError) as error:
         if as_json:
             logging.getLogger(__name__).critical("%s", error)

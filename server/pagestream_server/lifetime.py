@@ -5,21 +5,20 @@ import gc
 import logging
 import signal
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
-from functools import partial
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from pagestream_engine.cores import cores
+from pagestream_engine.protocol import EngineSettings
 from pagestream_engine.supervisor import Supervisor
 from pagestream_server import logs
+from pagestream_server.api.event_loop import EventLoop
 from pagestream_server.idling import until_idle
 from pagestream_server.server import serving
 from pagestream_server.settings import Settings
-from pagestream_server.workers.pool import RenderProcess
+from pagestream_server.workers.process import Worker
 
 log = logging.getLogger(__name__)
 
-_MOST_RENDER_WORKERS = 8
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -27,8 +26,16 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) -> None:
-    """Serve until a signal. SIGTERM drains; SIGINT or a second one stops at once, safely."""
+def run(settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool) -> None:
+    """Serve until a signal. SIGTERM drains; SIGINT or a second one stops at once, safely.
+
+    `command` starts the process of a model's engine.
+    """
+    with asyncio.Runner(loop_factory=EventLoop) as runner:
+        runner.run(_run(settings, workers, command, stop_with_stdin))
+
+
+async def _run(settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool) -> None:
     loop, main = asyncio.get_running_loop(), asyncio.current_task()
     assert main is not None
     asked_to_drain = asyncio.Event()
@@ -52,16 +59,14 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
     loop.add_signal_handler(signal.SIGINT, stop, False)
     if stop_with_stdin and not settings.library:
         loop.add_reader(0, stdin_closed)
-    supervised = partial(Supervisor, timeout=settings.engine_timeout, command=worker)
-    engine, second_reader = supervised(settings.engine), supervised(settings.recognizer)
+
+    def supervised(engine: EngineSettings) -> Supervisor | None:
+        is_model = engine.name != "pipeline"
+        return Supervisor(engine, settings.engine_timeout, command) if is_model else None
+
     others = {str(other.name): supervised(other) for other in settings.other_engines}
     with suppress(asyncio.CancelledError), ExitStack() as stack:
-        count = settings.render_workers or min(cores(), _MOST_RENDER_WORKERS)
-        renderers = [
-            stack.enter_context(closing(RenderProcess()))
-            for _ in range(count + settings.render_lanes)
-        ]
-        async with serving(settings, engine, renderers, others, second_reader) as server:
+        async with serving(settings, supervised(settings.engine), workers, others) as server:
             # A full collection stops every stream. So it is rare, and skips what was imported.
             gc.freeze()
             gc.set_threshold(*gc.get_threshold()[:2], 100)
@@ -69,7 +74,7 @@ async def run(settings: Settings, worker: Sequence[str], stop_with_stdin: bool) 
             supervising = asyncio.ensure_future(
                 loop.create_future()
                 if settings.lazy_default
-                else engine.supervise(server.report_engine)
+                else server.backend.engine.supervise(server.report_engine)
             )
             asked = asyncio.create_task(asked_to_drain.wait())
             if settings.library:

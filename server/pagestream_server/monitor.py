@@ -6,10 +6,11 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
-from pagestream_engine.protocol import Engine, EngineError
+from pagestream_engine.protocol import EngineError
 from pagestream_server.api.health import Health
 from pagestream_server.errors import StoreError
 from pagestream_server.metrics import Metrics
+from pagestream_server.scheduler.backend import ManagedEngine
 from pagestream_server.scheduler.backends import Backends
 from pagestream_server.store.blobs import Blobs
 from pagestream_server.store.database import Database
@@ -22,7 +23,7 @@ _STORE_SECONDS = 10.0
 class EngineMonitor:
     """Polls the engine, which is live if its decoding loop has answered within `timeout`."""
 
-    def __init__(self, engine: Engine, health: Health, metrics: Metrics, timeout: float) -> None:
+    def __init__(self, engine: ManagedEngine, health: Health, metrics: Metrics, timeout: float) -> None:
         self._engine, self._health, self._metrics, self._timeout = engine, health, metrics, timeout
         self._answered = time.monotonic()
 

@@ -24,12 +24,15 @@ from pagestream_server.api.uploads import Uploads
 from pagestream_server.errors import StartupError, StoreError
 from pagestream_server.metrics import Metrics
 from pagestream_server.monitor import EngineMonitor, StoreMonitor
-from pagestream_server.scheduler.backend import Backend, RestartingEngine
+from pagestream_server.pipeline.engine import Pipeline
+from pagestream_server.scheduler.backend import Backend, ManagedEngine
 from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.dispatcher import Dispatcher
+from pagestream_server.scheduler.image_buffer import ImageBuffer
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.leases import LeaseManager
 from pagestream_server.scheduler.page_buffer import PageBuffer
+from pagestream_server.scheduler.pipeline_buffer import PipelineBuffer
 from pagestream_server.scheduler.runners.page_runner import PageRunner
 from pagestream_server.scheduler.runners.runner import Runner
 from pagestream_server.scheduler.runners.window_runner import WindowRunner
@@ -45,7 +48,9 @@ from pagestream_server.store.tail_cache import TailCache
 from pagestream_server.streams.images import Images
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.readers import Readers
-from pagestream_server.workers.pool import Ingest, RenderProcess
+from pagestream_server.workers.jobs import Jobs
+from pagestream_server.workers.pool import Pool
+from pagestream_server.workers.process import Worker
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +75,7 @@ class Server:
     data: DataDir
     database: Database
     blobs: Blobs
-    ingest: Ingest
+    jobs: Jobs
     backends: Backends
     leases: LeaseManager
     dispatcher: Dispatcher
@@ -182,15 +187,14 @@ def _chores(server: Server, settings: Settings) -> list[Chore]:
 @asynccontextmanager
 async def serving(
     settings: Settings,
-    engine: RestartingEngine,
-    renderers: Sequence[RenderProcess],
-    others: Mapping[str, RestartingEngine],
-    second_reader: RestartingEngine | None,
+    default: ManagedEngine | None,
+    workers: Sequence[Worker],
+    others: Mapping[str, ManagedEngine | None],
 ) -> AsyncIterator[Server]:
     """Serve until the block ends. All that can fail quickly does so before the engine starts.
 
-    The caller closes the `renderers`. The `others` start on their first use, and so does the
-    `second_reader`, which is needed only if none of the engines is the pipeline.
+    The caller closes the `workers`. The `others` start on their first use. Among the engines, None
+    stands for the pipeline, which every server has at least as its second reader.
     """
     health, metrics, notifier = Health(), Metrics(), Notifier()
     access, tls = _credentials(settings, metrics)
@@ -206,9 +210,11 @@ async def serving(
         blobs = Blobs(settings.blobs or str(data.blobs))
         vault = Vault(settings.secret_file, None if settings.database else data.root / "secret")
         limits = Limits(settings.max_page_pixels, settings.render_timeout)
-        ingest = Ingest(renderers, limits, settings.orientation_model, settings.render_lanes)
+        jobs = Jobs(Pool(workers, settings.render_lanes), limits, settings.orientation_model)
+        pipeline = Pipeline(jobs, settings.pipeline)
+        engine = default or pipeline
         stack.push_async_callback(engine.close)
-        starting = asyncio.create_task(ingest.start())
+        starting = asyncio.create_task(jobs.start())
         stack.callback(starting.cancel)
         if not settings.lazy_default:
             await engine.start()
@@ -224,22 +230,24 @@ async def serving(
         tails = TailCache(data.tails, cached, blobs)
         retention = Retention(database, blobs, tails, notifier.notify, settings.max_ttl)
         new_files = partial(InputFiles, blobs, vault, data.scratch)
-        readers = Readers(database, notifier, ingest, new_files)
+        readers = Readers(database, notifier, jobs, new_files)
 
         new_backend = partial(
             Backend, tails=tails, retries=settings.retries, memory=shared - cached
         )
         name = settings.lazy_default or engine.info.name
-        engines = {name: engine} | {other: e for other, e in others.items() if other != name}
-        hidden = {"pipeline": second_reader} if second_reader and "pipeline" not in engines else {}
+        engines = {name: engine} | {other: e or pipeline for other, e in others.items() if other != name}
+        hidden = {} if "pipeline" in engines else {"pipeline": pipeline}
         backends = Backends(engines | hidden, hidden, new_backend, metrics)
         if not settings.lazy_default:
             backends.take_started(name)
         stack.push_async_callback(backends.close)
-        second = SecondReader(backends, settings.second_reader)
+        second = SecondReader(backends, pipeline, settings.second_reader)
 
         def new_buffer(backend: Backend, lease: Lease) -> PageBuffer:
-            return PageBuffer(ingest, new_files(), second, settings.cache, backend, lease)
+            if backend.engine is pipeline:
+                return PipelineBuffer(pipeline, new_files(), settings.cache, backend, lease)
+            return ImageBuffer(jobs, second, new_files(), settings.cache, backend, lease)
 
         def new_runner(backend: Backend, lease: Lease, draining: asyncio.Event) -> Runner:
             by_page = lease.session.guest or lease.options.is_by_page(backend.info)
@@ -256,9 +264,9 @@ async def serving(
         sessions = SessionService(
             database, blobs, notifier, dispatcher, retention, backends, settings
         )
-        uploads, inspector = Uploads(data.scratch), Inspector(ingest, vault, settings)
+        uploads, inspector = Uploads(data.scratch), Inspector(jobs, vault, settings)
         describe = partial(server_info, backends, dispatcher, settings)
-        putter, images = Putter(sessions, uploads, inspector), Images(database, ingest, new_files)
+        putter, images = Putter(sessions, uploads, inspector), Images(database, jobs, new_files)
         servicer = Servicer(
             sessions, readers, uploads, inspector, putter, images, access, metrics, describe
         )
@@ -276,7 +284,7 @@ async def serving(
             data,
             database,
             blobs,
-            ingest,
+            jobs,
             backends,
             leases,
             dispatcher,

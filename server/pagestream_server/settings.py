@@ -2,12 +2,29 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import platformdirs
 
+from pagestream_engine.cores import cores
 from pagestream_engine.protocol import EngineSettings
 
 MIB = 1 << 20
+# Each takes a few hundred megabytes, and more would only wait for a model.
+_MOST_WORKERS_BESIDE_A_MODEL = 8
+
+RecognizerName = Literal["auto", "tesseract", "ppocr"]
+
+
+class PipelineSettings(NamedTuple):
+    """Holds what the operator chose for the pipeline engine, which is also the second reader."""
+
+    recognizer: RecognizerName = "auto"
+    folders: tuple[Path, ...] = ()
+    # For a session that names none: Tesseract's codes, joined by `+`.
+    language: str = "auto"
+    # Why it is started, for the log.
+    why: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +41,7 @@ class Settings:
     lazy_default: str = ""
     # Those that start on their first use. Each has its name.
     other_engines: tuple[EngineSettings, ...] = ()
-    # The pipeline engine as the second reader, if it is not one of those.
-    recognizer: EngineSettings = field(default_factory=lambda: EngineSettings(name="pipeline"))
+    pipeline: PipelineSettings = field(default_factory=PipelineSettings)
     second_reader: bool = True
     cache: bool = True
     engine_timeout: float = 300
@@ -37,7 +53,7 @@ class Settings:
     tail_cache_mib: int = 2048
     # None is all that is free at the start.
     shm_mib: int | None = None
-    # None is one for each core, up to 8.
+    # None leaves it to `workers`.
     render_workers: int | None = None
     render_timeout: float = 120
     orientation_model: str = "auto"
@@ -61,6 +77,13 @@ class Settings:
         return self.max_page_megapixels * 1_000_000
 
     @property
+    def workers(self) -> int:
+        """How many worker processes there are, lanes aside."""
+        if self.engine.name == "pipeline":
+            return self.engine.max_running or self.render_workers or cores()
+        return self.render_workers or min(cores(), _MOST_WORKERS_BESIDE_A_MODEL)
+
+    @property
     def render_lanes(self) -> int:
-        """How many render processes there are beside `render_workers`, to keep tenants apart."""
+        """How many worker processes there are beside those, to keep tenants apart."""
         return 1 if self.tokens_file else 0

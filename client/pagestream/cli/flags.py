@@ -141,7 +141,7 @@ rotate = flag(
 per_file = combine(password, pages("Take only these pages of each file."), rotate)
 files = click.argument("files", nargs=-1, required=True, type=path)
 mode = flag("--mode", help="The model's image mode, such as gundam or base.")
-language = flag("--language", metavar="eng,deu", help="The languages, by Tesseract's codes.")
+language = flag("--language", metavar="auto|eng,deu", help="The languages, by Tesseract's codes.")
 options = combine(
     engine,
     flag(

@@ -175,6 +175,7 @@ class Page(_message.Message):
     BARCODES_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
     DPI_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The page's identity: 1 for the first page that arrived, and so on."""
     position: _builtins.int
@@ -189,8 +190,8 @@ class Page(_message.Message):
     """Why the status is not OK, as a word for programs. An open set: "cap" and "empty_table"
     (truncated); "loop" and "surplus" (looped); "skipped", "unreadable", "too_large", "black",
     "empty" and "engine" (failed); and "orientation", "mirrored", "picture", "script", "unread",
-    "repetitive", "unsure", "mismatch", "missing" and "invented" (suspect). An OK page has
-    "formula" if one is kept as a picture.
+    "language", "repetitive", "unsure", "mismatch", "missing" and "invented" (suspect). An OK page
+    has "formula" if one is kept as a picture.
     """
     detail: _builtins.str
     """The same as a sentence for people."""
@@ -228,6 +229,8 @@ class Page(_message.Message):
     """How much of a model's text was compared with a second reading of the page."""
     dpi: _builtins.int
     """How many of `width`'s pixels make an inch of the paper; 0 if that is not known."""
+    language: _builtins.str
+    """The languages that the pipeline engine read it in, as in "deu" or "rus+eng". Empty if unknown."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Block]:
         """The page's blocks, in reading order."""
@@ -287,10 +290,11 @@ class Page(_message.Message):
         barcodes: _abc.Iterable[_builtins.str] | None = ...,
         corrections: _abc.Iterable[_builtins.str] | None = ...,
         dpi: _builtins.int = ...,
+        language: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "language", b"language", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -377,6 +377,7 @@ class RetryPagesRequest(_message.Message):
     ENGINE_FIELD_NUMBER: _builtins.int
     DISCARD_CORRECTIONS_FIELD_NUMBER: _builtins.int
     ROTATION_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     engine: _builtins.str
@@ -385,6 +386,8 @@ class RetryPagesRequest(_message.Message):
     """Read pages that have corrections too."""
     rotation: _builtins.int
     """Turn the pages by so many degrees clockwise from how they were sent. The new text is kept."""
+    language: _builtins.str
+    """Read them in these languages from now on, as in SessionOptions. The new text is kept."""
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
         """Pages that have a result, by number. Empty means the flagged pages, but for skipped and
@@ -399,10 +402,11 @@ class RetryPagesRequest(_message.Message):
         engine: _builtins.str = ...,
         discard_corrections: _builtins.bool = ...,
         rotation: _builtins.int | None = ...,
+        language: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "rotation", b"rotation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "discard_corrections", b"discard_corrections", "engine", b"engine", "pages", b"pages", "rotation", b"rotation", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "discard_corrections", b"discard_corrections", "engine", b"engine", "language", b"language", "pages", b"pages", "rotation", b"rotation", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rotation: _TypeAlias = _typing.Literal["rotation"]  # noqa: Y015
     _WhichOneofArgType__rotation: _TypeAlias = _typing.Literal["_rotation", b"_rotation"]  # noqa: Y015

@@ -362,7 +362,9 @@ class SessionOptions(_message.Message):
     upright by itself.
     """
     language: _builtins.str
-    """For the pipeline engine: Tesseract's codes, as in "eng,deu" or "eng+deu". Empty is English."""
+    """For the pipeline engine: Tesseract's codes, as in "eng,deu" or "eng+deu". With "auto", each
+    page's are found among those installed. Empty is the server's setting, which is "auto" by default.
+    """
     engine: _builtins.str
     """One of the server's `engines`. Empty is the default engine of whichever server reads it."""
     verify: _builtins.bool

@@ -176,7 +176,7 @@ class RemoteEngine:
         path, is_well = window.pages[offset], False
         try:
             is_well = window.deferred >= _SUSPECT_AFTER and await self._is_well()
-            if self.info.grammar == "regions":
+            if self.info.reads_crops:
                 page = await self._by_regions(window, path, tell)
             else:
                 url = await asyncio.to_thread(images.page_url, path, self._profile.edge)

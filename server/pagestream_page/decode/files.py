@@ -91,3 +91,10 @@ def close_deleted() -> None:
             _open.pop(key).close()
     finally:
         _in_use.release()
+
+
+def count_pages(file: InputFile, limits: Limits) -> int:
+    """Check that a file can be read, and return how many pages it has."""
+    with reading(file, limits) as source:
+        source.check()
+        return source.page_count

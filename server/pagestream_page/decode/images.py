@@ -161,7 +161,7 @@ class ImageFile:
             return Image.open(self._file, formats=[self._kind])
 
     def check(self) -> None:
-        """Refuse a PNG, WebP or HEIC with several images, and decode a lone page to test it."""
+        """Refuse a PNG, WebP or HEIC with several images, and a lone page that is damaged."""
         # A JPEG's further frames are previews. Those of another kind could be pages.
         if (
             self._kind in ("PNG", "WEBP", "HEIF")
@@ -169,8 +169,16 @@ class ImageFile:
         ):
             cause = f"it holds {count} images, and only a TIFF or a PDF can have pages"
             raise UnreadableError("UNSUPPORTED_FORMAT", cause)
-        if self.page_count == 1:
-            self.page(0).image.load()
+        if self.page_count > 1:
+            return
+        image = self.page(0).image
+        if self._kind == "PNG":
+            # Its checksums show damage in a twentieth of the time.
+            image.verify()
+        else:
+            # A JPEG is decoded at an eighth of its size, which still reads all its bytes.
+            image.draft("L", (1, 1))
+            image.load()
 
     def page(self, index: int) -> Frame:
         """Return the page at `index`, from 0. Raises UnreadableError if it has too many pixels."""

@@ -5,6 +5,7 @@ import zxingcpp
 from PIL import Image, ImageDraw
 
 from pagestream_page.image import encoding
+from pagestream_page.image.ink import Grey
 
 _KINDS = zxingcpp.BarcodeFormat
 # Those of separator sheets and archive labels. A shop's codes are on many pages, and mean nothing.
@@ -14,9 +15,9 @@ _MOST, _LONGEST = 16, 256
 _SHEET, _DPI = (827, 1100), 100
 
 
-def read(image: Image.Image) -> tuple[str, ...]:
+def read(grey: Grey) -> tuple[str, ...]:
     """Return what the barcodes on an upright page say, from the top down."""
-    found = zxingcpp.read_barcodes(np.asarray(image.convert("L")), _READ, try_invert=False)
+    found = zxingcpp.read_barcodes(grey, _READ, try_invert=False)
     found.sort(key=lambda code: code.position.top_left.y)
     return tuple(dict.fromkeys(code.text[:_LONGEST] for code in found if code.text))[:_MOST]
 

@@ -6,11 +6,15 @@ from PIL import Image, ImageStat
 
 from pagestream_page.decode.source import Raster
 from pagestream_page.image import marks
+from pagestream_page.image.ink import Ink, sizes
 
 # Grey levels between the darkest and the lightest pixel of a page that is plainly empty.
 _FLAT = 12
 # An empty page is black if even its brightest colour is darker than this.
 _BLACK = 100
+# A page with this many dark components, each of so many millimetres, needs no closer look.
+_PLAINLY_WRITTEN = 100
+_LETTER_MILLIMETRES = 1.2, 8
 
 
 def _is_flat(image: Image.Image) -> bool:
@@ -22,12 +26,20 @@ def _is_flat(image: Image.Image) -> bool:
     return True
 
 
-def emptiness(page: Raster) -> Literal["blank", "black"] | None:
+def _is_plainly_written(ink: Ink, dpi: float) -> bool:
+    lowest, highest = (dpi / 25.4 * size for size in _LETTER_MILLIMETRES)
+    width, height = sizes(ink.components.boxes)
+    is_letter = (height > lowest) & (height < highest) & (height < 4 * width)
+    is_letter &= ink.components.areas < 0.6 * width * height
+    return ink.threshold > 255 * marks.STRONG and is_letter.sum() >= _PLAINLY_WRITTEN
+
+
+def emptiness(page: Raster, ink: Ink) -> Literal["blank", "black"] | None:
     """Return "blank" for an empty page, "black" for a dark empty one, or None if it has marks."""
     if page.clean or not page.is_sheet:
-        empty = _is_flat(page.image)
+        is_empty = _is_flat(page.image)
     else:
-        empty = not marks.has_marks(page.image, page.dpi)
-    if not empty:
+        is_empty = not (_is_plainly_written(ink, page.dpi) or marks.has_marks(page.image, page.dpi))
+    if not is_empty:
         return None
     return "black" if max(ImageStat.Stat(page.image).median) < _BLACK else "blank"

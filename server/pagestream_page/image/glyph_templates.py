@@ -11,7 +11,7 @@ import numpy as np
 import pymupdf
 from numpy.typing import NDArray
 
-from pagestream_page.image.marks import Mask, blots
+from pagestream_page.image.ink import Components, Mask
 
 _LATIN = "abcdefghijkmnprtuvwyABCDEFGJKLMPQRTUVWY2345679?&$"
 _GREEK_AND_CYRILLIC = "αβγδεζηλμπρστφψωΓΔΛΠΣΩбвгдзийклмптцчшщъыьэюяБДЗЛЦЧЯ"
@@ -38,7 +38,7 @@ _SHARE, _LIKE_ON_AVERAGE = 0.18, 0.68
 def _shapes(ink: Mask, boxes: NDArray[Any]) -> NDArray[np.float32]:
     squares = [
         cv2.resize(
-            ink[top:bottom, left:right] * np.float32(1),
+            ink[top:bottom, left:right] / np.float32(255),
             (_SIDE, _SIDE),
             interpolation=cv2.INTER_AREA,
         )
@@ -68,8 +68,9 @@ def _known() -> tuple[NDArray[np.float32], Any]:
             writer.append((5, 50 * row + 38), " ".join(text), pymupdf.Font(font), 36)
         writer.write_text(page)
         drawn = page.get_pixmap(colorspace=pymupdf.csGRAY)
-    ink = np.frombuffer(drawn.samples, np.uint8).reshape(drawn.height, -1) < 150
-    boxes = blots(ink)[1]
+    ink = np.frombuffer(drawn.samples, np.uint8).reshape(drawn.height, -1)
+    ink = (ink < 150) * np.uint8(255)
+    boxes = Components.of(ink).boxes
     boxes = boxes[_is_letter(boxes) & ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) >= 14)]
     return _shapes(ink, boxes).reshape(len(boxes), -1), _slimness(boxes)
 

@@ -134,6 +134,17 @@ class Ink:
         return cls(grey, paper, contrast, threshold, np.asarray(mask))
 
     @cached_property
+    def peak(self) -> float:
+        """The contrast of the darker ink, in grey levels."""
+        inked = self.contrast[::3, ::3][self.mask[::3, ::3] > 0]
+        return float(np.percentile(inked, 90)) if inked.size else 0
+
+    @cached_property
+    def brightness(self) -> float:
+        """The paper's usual grey level, or mid-grey for dark paper, to judge a contrast by."""
+        return max(float(np.median(self.paper[::16, ::16])), 128)
+
+    @cached_property
     def components(self) -> Components:
         """The connected components of the ink."""
         return Components.of(self.mask)

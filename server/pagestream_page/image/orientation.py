@@ -4,13 +4,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from pagestream_page.runtime import Model, standardized
+
 _SIDE = 224
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 # The model's probabilities end near 0.93.
 # Of several views, one may show a figure and be unsure.
 _SURE, _SURE_ON_AVERAGE = 0.85, 0.68
@@ -20,26 +19,16 @@ _WORKING_EDGE = 1000
 # In pixels of ink. A lone "ON" reads as well upside down.
 _FEW_WORDS = 500
 
-
-@cache
-def load(model: Path) -> onnxruntime.InferenceSession:
-    """Load the classifier to run on one CPU thread, once in each process."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+_load = cache(Model)
 
 
 def _guess(model: Path, view: Image.Image, quarters: int = 0) -> NDArray[np.float32]:
-    """How likely the view is to lie 0 to 3 quarters clockwise, asked with it turned back."""
-    session = load(model)
-    pixels = np.rot90(np.asarray(view, np.float32), quarters) / 255
-    batch = ((pixels - _MEAN) / _DEVIATION)[None]
-    (answer,) = session.run(None, {session.get_inputs()[0].name: batch})
-    return np.roll(np.asarray(answer[0], np.float32), quarters)
+    """Return how likely a view is to lie 0 to 3 quarters clockwise, asked with it turned back."""
+    return np.roll(_load(model)(standardized(np.rot90(np.asarray(view), quarters)))[0], quarters)
 
 
 def _views(page: Image.Image) -> list[Image.Image]:
-    """Up to three squares of the page that hold its ink, the fullest first."""
+    """Return up to three squares of the page that hold its ink, the fullest first."""
     grey = page.reduce(max(1, max(page.size) // _WORKING_EDGE)).convert("L")
     shades = np.asarray(grey, np.int16)
     paper = int(np.median(shades[::4, ::4]))
@@ -75,7 +64,11 @@ def rotation(page: Image.Image, model: Path) -> int:
     return -90 * int(votes.argmax()) % 360 if votes.max() > enough else 0
 
 
-def check(model: Path) -> None:
-    """Run the model on an empty image, and raise if it fails or does not have four classes."""
-    if _guess(model, Image.new("L", (_SIDE, _SIDE))).shape != (4,):
-        raise ValueError("it does not have four classes")
+def fault_of(model: Path) -> str:
+    """Run the model on an empty image, and return why it cannot be used, or "" if it can."""
+    try:
+        classes = len(_guess(model, Image.new("L", (_SIDE, _SIDE))))
+    except Exception as error:
+        # ONNX Runtime's errors share no narrower class.
+        return str(error).partition("\n")[0] if model.exists() else "there is no such file"
+    return "" if classes == 4 else "it does not have four classes"

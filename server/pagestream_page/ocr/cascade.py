@@ -2,9 +2,8 @@
 
 import math
 import os
-import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, groupby, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from pagestream_page.geometry import Line, Word
 from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.recognizer import Recognizer, confidence
 from pagestream_page.ocr.vocabulary import Vocabulary
+
 E = lambda n, d: float(os.environ.get(n, d))
 
 # Two recognisers seldom make the same mistake, so a word that both read is at least this sure.
@@ -36,19 +36,19 @@ class Doubt(NamedTuple):
     confidence: float
 
 
-def doubts(image: LineImage, words: Line, below: float) -> list[Doubt]:
-    """Return the runs of words that are less sure than `below`, or all if that is most of them."""
-    unsure = [word.confidence < below for word in words]
-    width = sum(word.box.width for word, is_unsure in zip(words, unsure, strict=True) if is_unsure)
+def doubts(image: LineImage, words: Line, is_unsure: Callable[[Word], bool]) -> list[Doubt]:
+    """Return the runs of unsure words, or all if that is most of them."""
+    unsure = list(map(is_unsure, words))
+    width = sum(word.box.width for word in compress(words, unsure))
     if not words or width > _MOSTLY * image.pixels.shape[1]:
         return [Doubt(slice(0, len(words)), image, confidence(words))]
-    gaps = [(a.box.right + b.box.left) / 2 for a, b in zip(words, words[1:], strict=False)]
+    gaps = [(a.box.right + b.box.left) / 2 for a, b in pairwise(words)]
     edges = [image.left, *gaps, image.left + image.pixels.shape[1]]
     result = []
-    for is_unsure, run in groupby(range(len(words)), unsure.__getitem__):
+    for is_doubt, run in groupby(range(len(words)), unsure.__getitem__):
         start, *rest = run
         own = slice(start, start + len(rest) + 1)
-        if is_unsure:
+        if is_doubt:
             least = min(word.confidence for word in words[own])
             result.append(Doubt(own, image.between(edges[own.start], edges[own.stop]), least))
     return result
@@ -72,15 +72,18 @@ def _side_by_side(first: Line, second: Line) -> Iterator[tuple[Line, Line]]:
 
 
 def _plain(words: Line) -> str:
-    return re.sub("''", '"', "".join(word.text for word in words).translate(_PLAIN))
+    return "".join(word.text for word in words).translate(_PLAIN).replace("''", '"')
 
 
 def _with_confidence(words: Line, factor: float = 1, least: float = 0) -> Line:
     return [replace(word, confidence=max(factor * word.confidence, least)) for word in words]
 
 
-def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float) -> Line:
-    """Take the likelier of two readings for each stretch. The second gets `trust` times the odds."""
+def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float = 1, dispute: bool = True) -> Line:
+    """Take the likelier of two readings for each stretch. The second gets `trust` times the odds.
+
+    With `dispute`, the words on which they disagree become doubtful.
+    """
 
     def likelihood(words: Sequence[Word]) -> float:
         if not words:
@@ -94,7 +97,7 @@ def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float) -> L
         if _plain(old) == _plain(new):
             result += _with_confidence(old if len(old) == len(new) else best, least=_AGREED)
         else:
-            result += _with_confidence(best, _DISPUTED)
+            result += _with_confidence(best, _DISPUTED if dispute else 1)
     return result
 
 
@@ -103,7 +106,7 @@ def reread(
 ) -> Line:
     """Return a line's words, after the recogniser has had its say on the `unsure` runs."""
     words = list(words)
-    for doubt in reversed(unsure):
+    for doubt in sorted(unsure, key=lambda doubt: -doubt.words.start):
         second = recognizer.read(doubt.image, vocabulary)
         words[doubt.words] = merged(words[doubt.words], second, vocabulary, trust)
     return words

@@ -24,7 +24,7 @@ class Span(NamedTuple):
     last: int
     # Its steps, which reach to the spaces on either side.
     steps: slice
-    # About how likely it is that the word has these labels and no others.
+    # The probability of its least sure label.
     confidence: float
 
 
@@ -55,12 +55,12 @@ def best_path(probabilities: Probabilities, blank: int, space: int) -> Iterator[
                 int(starts[own.start]),
                 int(starts[own.stop - 1]),
                 slice(edges[at] + 1, edges[at + 1]),
-                float(certainty[own].prod()),
+                float(certainty[own].min()),
             )
 
 
 def readings(
-    probabilities: Probabilities, blank: int, may_begin: Callable[[Labels], bool]
+    probabilities: Probabilities, blank: int, may_begin: Callable[[Labels], object]
 ) -> dict[Labels, float]:
     """Return the likeliest runs of labels with their probabilities, by a prefix beam search.
 

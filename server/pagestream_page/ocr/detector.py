@@ -15,6 +15,7 @@ from pagestream_page.image.ink import Grey, Ink, resized
 from pagestream_page.ocr.ppocr import loading
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.runtime import Model, standardized
+
 E = lambda n, d: float(os.environ.get(n, d))
 
 # In pixels: how high the page's letters are made, at a first reading and at a retry.

@@ -1,7 +1,7 @@
 """Tells a text's language by its commonest words, which needs none of that language's data."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from pagestream_page.ocr.vocabulary import bare
 
@@ -46,3 +46,9 @@ def likely_languages(words: Iterable[str]) -> list[str]:
     most = max(counts.values())
     likely = [language for language, count in counts.items() if count >= _RIVAL_SHARE * most]
     return sorted(likely, key=lambda language: -counts[language]) if most >= _FEWEST else []
+
+
+def missing_language(words: Iterable[str], installed: Container[str]) -> str:
+    """Return the language that a text is in if that is not installed, and otherwise ""."""
+    likely = likely_languages(words)
+    return "" if any(language in installed for language in likely) else "".join(likely[:1])

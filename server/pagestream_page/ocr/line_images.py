@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pagestream_page.image.ink import Grey, Ink, crop, kernel
 from pagestream_page.ocr.text_lines import TextLine
+
 E = lambda n, d: float(os.environ.get(n, d))
 
 # As shares of the ink's height: the paper that is put above and below it, and at its ends.

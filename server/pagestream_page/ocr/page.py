@@ -1,10 +1,9 @@
-"""Recognises the text of a page: it finds the lines, chooses the recognisers and runs them."""
+"""Recognises the text of a page, line by line."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,107 +11,185 @@ from msgspec.structs import replace
 from pagestream_page.geometry import Line, Recognition, Rect, Word
 from pagestream_page.image import graphics
 from pagestream_page.image.ink import Ink, around
-from pagestream_page.inputs import UnreadableError
-from pagestream_page.ocr import cascade, dirt, function_words, languages, line_images, loaded, text_lines, typography
+from pagestream_page.ocr import (
+    cascade,
+    dirt,
+    function_words,
+    line_images,
+    plan,
+    text_lines,
+    typography,
+)
 from pagestream_page.ocr.bidi import in_reading_order
-from pagestream_page.ocr.line_images import LineImage
-from pagestream_page.ocr.models import PPOCR_LANGUAGES, Models
-from pagestream_page.ocr.recognizer import Recognizer, confidence
+from pagestream_page.ocr.cascade import Doubt
+from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
-from pagestream_page.ocr.vocabulary import Vocabulary
+from pagestream_page.options import ReadOptions
+
 E = lambda n, d: float(os.environ.get(n, d))
 
-_SAMPLE_LINES = 6
-_SURE_IF_TURNED = _SURE_IF_RAISED = 0.75
+# A word that is less sure than this is read again, and so is one that is unknown and not certain.
+_UNSURE = E("BELOW", .5)
+_UNSURE_IF_UNKNOWN = E("UNKNOWN", .95)
+# On a hard page, a whole line is read again for one word that is less sure than this.
+_UNSURE_IF_HARD = E("HBELOW", .9)
+# On a hard page, the strong recogniser is this many times likelier to be right than it seems.
+_TRUST_IF_HARD = E("HTRUST", 10)
+# In line heights: how much of a page the strong recogniser reads, in about four seconds.
+_MOST_REREAD = 900
+# Turned lines and raised figures are guesses about the ink, which only a sure reading bears out.
+_BORNE_OUT = 0.7
+_RAISED_NUMBER = re.compile("-?[0-9]+")
 
 
-class _Lines:
-    def __init__(self, ink: Ink, lines: list[TextLine]) -> None:
-        self.ink, self.all = ink, text_lines.in_order(lines)
-        self.is_text = np.zeros(len(ink.components.boxes) + 1, bool)
-        for line in lines:
-            self.is_text[line.components + 1] = True
-        self.image = cache(self._image)
-
-    def _image(self, line: TextLine, turns: int = 0) -> LineImage:
-        if line.outline:
-            return line_images.from_outline(self.ink, line.outline)
-        return line_images.from_components(self.ink, line, self.is_text, turns)
-
-    def sample(self):
-        longest = sorted(self.all, key=lambda line: -line.box.width)[: max(len(self.all) // 2, _SAMPLE_LINES)]
-        longest.sort(key=lambda line: line.box.top)
-        return longest[:: max(len(longest) // _SAMPLE_LINES, 1)][:_SAMPLE_LINES]
-
-
-def _fitted(words, line):
+def _fitted(words: Line, line: TextLine) -> Line:
+    """Give each word the box of the components nearest to it, since a recogniser's is rough."""
     if not words:
         return words
-    parts = line.parts
+    parts = line.parts[: len(line.components)]
     middles = (parts[:, 0] + parts[:, 2])[:, None] / 2
     left, _, right, _ = np.array([word.box for word in words]).T
     nearest = np.maximum(left - middles, middles - right).argmin(axis=1)
     result = []
-    for at, word in enumerate(words):
-        own = parts[nearest == at] if len(line.components) else ()
-        result.append(replace(word, box=around(own) if len(own) else word.box._replace(top=line.box.top, bottom=line.box.bottom)))
+    for index, word in enumerate(words):
+        own = parts[nearest == index]
+        box = around(own) if len(own) else word.box._replace(top=line.box.top, bottom=line.box.bottom)
+        result.append(replace(word, box=box, text=typography.in_its_case(word.text, own)))
     return result
 
-STATS = []
-def recognize(ink, models, named, on_line, is_retry=False):
-    ink, rules = graphics.without_ruling_lines(ink)
-    lines = _Lines(ink, text_lines.find(ink, rules))
-    files = models.tesseract
-    vocab = lambda codes: Vocabulary([loaded.trained_data(files[c]) for c in codes])
-    @cache
-    def tess(code, line):
-        return loaded.tesseract(files[code]).read(lines.image(line), vocab([code]))
-    codes = languages.choose(files, named or languages.by_rank(list(files)), lines.sample(), tess) if files else []
-    vocabulary = vocab(codes)
-    first = lambda line: tess(codes[0], line)
-    below, strong, trust = E("BELOW", .6), None, E("TRUST", 1)
-    hard = False
-    if models.ppocr and (not codes or codes[0] in PPOCR_LANGUAGES):
-        strong = loaded.ppocr(models.ppocr.recognizers[-1])
-        hard = not codes
-        if codes:
-            words = [w for line in lines.all for w in first(line)]
-            share = sum(w.box.width for w in words if w.confidence < .6) / (sum(w.box.width for w in words) or 1)
-            STATS.append(round(share, 2))
-            hard = share > E("HARD", .12)
-        if hard:
-            seen = loaded.detector(models.ppocr.detector).find(ink, is_retry)
-            lines = _Lines(ink, seen + text_lines.find(ink, rules, seen))
-            below, trust = E("HBELOW", .9), E("HTRUST", 10)
-            if len(models.ppocr.recognizers) > 1 or not codes:
-                cheap = loaded.ppocr(models.ppocr.recognizers[0])
-                first = lambda line: cheap.read(lines.image(line), vocabulary)
-                strong = None if strong is cheap else strong
-            else:
-                tess.cache_clear()
-    judge = dirt.Judge(ink, lines.is_text)
-    read, unread, dismissed = [], [], []
-    for line in lines.all:
-        words = first(line)
-        for code in codes[1:] if not hard else ():
-            if cascade.doubts(lines.image(line), words, .85):
-                words = cascade.merged(words, tess(code, line), vocabulary, 1)
-        if strong and (line.outline or not judge.is_dirt(line, words)):
-            if hard:
-                unsure = [cascade.Doubt(slice(0, len(words)), lines.image(line), 0)] if min([w.confidence for w in words] or [0]) < below else []
-            else:
-                unsure = cascade.doubts(lines.image(line), words, below)
-            words = cascade.reread(words, unsure, strong, vocabulary, trust)
+
+class _Reader:
+    """Carries a plan out."""
+
+    def __init__(self, how: plan.Plan) -> None:
+        self._plan, self._lines, self._vocabulary = how, how.lines, how.vocabulary
+        self._judge = dirt.Judge(how.lines.ink, how.lines.is_text)
+        self.languages = {how.language: None} if how.language else {}
+
+    def _first(self, line: TextLine) -> Line:
+        return self._lines.read(line, self._plan.first, self._vocabulary)
+
+    def _is_unsure(self, word: Word) -> bool:
+        if word.confidence >= _UNSURE_IF_UNKNOWN:
+            return False
+        return word.confidence < _UNSURE or not self._vocabulary.knows(word.text)
+
+    def _turned(self, line: TextLine) -> Line:
+        """Read a line that runs up or down, as on the axis of a chart. It becomes one word."""
+        lines, readings = self._lines, []
+        for turns in 1, 3:
+            image = line_images.from_components(lines.ink, line, lines.is_text, turns)
+            words = self._plan.first.read(image, self._vocabulary)
+            # Turned digits and bars make sure readings too.
+            if any(len(set(word.text)) >= dirt.SHORT_LINE for word in words):
+                readings.append(words)
+        words = max(readings, key=confidence, default=[])
+        text = " ".join(word.text for word in in_reading_order(words))
+        return [Word(text, line.box, confidence(words))] if confidence(words) >= _BORNE_OUT else []
+
+    def _superscripts(self, line: TextLine) -> tuple[TextLine, Line]:
+        """Return a line without its raised numbers, and those. In it they would pass for quotes."""
+        raised, is_left = [], np.ones(len(line.components), bool)
+        for run in typography.superscripts(line):
+            words = self._first(run)
+            text = "".join(word.text for word in words)
+            is_number = _RAISED_NUMBER.fullmatch(text) and len(text) == len(run.components)
+            if is_number and confidence(words) >= _BORNE_OUT:
+                raised.append(Word(text, run.box, confidence(words)))
+                is_left &= ~np.isin(line.components, run.components)
+        return (line.only(is_left) if raised else line), raised
+
+    def _in_any_language(self, line: TextLine) -> Line:
+        words = self._first(line)
+        for language, recognizer in self._plan.other_languages.items():
+            if not words or any(map(self._is_unsure, words)):
+                other = self._lines.read(line, recognizer, self._vocabulary)
+                before, words = words, cascade.merged(words, other, self._vocabulary, dispute=False)
+                if [word.text for word in before] != [word.text for word in words]:
+                    self.languages[language] = None
+        return words
+
+    def _doubts(self, line: TextLine, words: Line) -> list[Doubt]:
+        image = self._lines.image(line)
+        if not line.outline and self._judge.is_dirt(line, words):
+            return []
+        if not self._plan.is_hard:
+            return cascade.doubts(image, words, self._is_unsure)
+        is_sure = words and min(word.confidence for word in words) >= _UNSURE_IF_HARD
+        return [] if is_sure else [Doubt(slice(0, len(words)), image, confidence(words))]
+
+    def _read(self, lines: list[TextLine]) -> Iterator[Line]:
+        """Yield each line's words. The strong recogniser gets the worst doubts that it has time for."""
+        strong = self._plan.strong
+        if strong is None:
+            yield from map(self._in_any_language, lines)
+            return
+        readings = {line: self._in_any_language(line) for line in lines}
+        doubts = [(line, doubt) for line in lines for doubt in self._doubts(line, readings[line])]
+        chosen, spent = defaultdict(list), 0.0
+        for line, doubt in sorted(doubts, key=lambda item: item[1].confidence):
+            if spent < _MOST_REREAD:
+                chosen[line].append(doubt)
+                spent += doubt.image.aspect
+        trust = _TRUST_IF_HARD if self._plan.is_hard else E("TRUST", 1)
+        for line in lines:
+            yield cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
+
+    def _finished(self, line: TextLine, words: Line, raised: Line) -> Line:
+        if self._judge.is_dirt(line, words):
+            return []
         words = _fitted(words, line)
-        if judge.is_dirt(line, words):
-            words = []
-        words = in_reading_order(words)
+        for number in raised:
+            words = typography.with_superscript(words, number)
+        if typography.is_monospaced(line):
+            words = [replace(word, monospaced=True) for word in words]
+        return in_reading_order(words)
+
+    def lines(self) -> Iterator[tuple[Rect, Line, bool]]:
+        """Yield each line's box, its words, and whether it is text that was not read."""
+        level, turned = self._lines.all, []
+        by_ink = [line for line in level if not line.outline]
+        for stack in text_lines.stacks(by_ink, self._lines.ink.letter_height):
+            # Otherwise it is a column of a table.
+            if words := self._turned(TextLine.joined(stack)):
+                turned.append(words)
+                level = [line for line in level if line not in stack]
+        parted = [self._superscripts(line) for line in level]
+        for (line, raised), words in zip(parted, self._read([line for line, _ in parted]), strict=True):
+            words = self._finished(line, words, raised)
+            yield line.box, words, self._judge.is_unread(line, words)
+        yield from ((words[0].box, words, False) for words in turned)
+
+
+def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) -> Recognition:
+    """Return the words, ruling lines and pictures of an upright page. Raises ModelError.
+
+    `on_line` gets each line's text as soon as it is final.
+    """
+    ink, rules = graphics.without_ruling_lines(ink)
+    reader = _Reader(how := plan.make(ink, rules, options))
+    lines, unread, dismissed = [], [], []
+    for box, words, is_unread in reader.lines():
+        # A sample's edges cut through lines.
+        if options.extent == "sample" and (box.top < 2 or box.bottom > len(ink.grey) - 2):
+            continue
         if words:
-            read.append(words); on_line(words)
-        if judge.is_unread(line, words):
-            unread.append(line.box)
+            lines.append(words)
+            on_line(Recognition([words]).text)
+        if is_unread:
+            unread.append(box)
         elif not words:
-            dismissed.append(line.box)
-    sure = (word.box for line in read if confidence(line) >= dirt.SURE for word in line)
-    STATS.append("+".join(codes))
-    return Recognition(read, rules, graphics.pictures(ink, [*sure, *unread]), unread, dismissed)
+            dismissed.append(box)
+    sure = (word.box for line in lines if confidence(line) >= dirt.SURE for word in line)
+    texts = [word.text for line in lines for word in line]
+    languages = [*reader.languages] or options.languages or function_words.likely_languages(texts)[:1]
+    is_guessed = how.language and not (options.languages or how.is_hard)
+    return Recognition(
+        lines,
+        rules,
+        graphics.pictures(ink, [*sure, *unread]),
+        unread,
+        dismissed,
+        tuple(languages),
+        function_words.missing_language(texts, options.models.tesseract) if is_guessed else "",
+    )

@@ -13,6 +13,7 @@ from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.models import ModelError
 from pagestream_page.ocr.recognizer import Recognizer, centred
 from pagestream_page.runtime import Model
+
 E = lambda n, d: float(os.environ.get(n, d))
 
 # In pixels: the height of the network's input, and the width of one step of its output.

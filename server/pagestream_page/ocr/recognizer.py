@@ -1,10 +1,10 @@
 """Turns the image of a line into words, with any network that ends in CTC."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
-
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from pagestream_page.ocr.vocabulary import Vocabulary
 
 # No other reading is sought for a word that is at least this sure.
 _CERTAIN = 0.97
+# A reading that ends inside a character is taken only if there is no other.
+_CUT_OFF_ODDS = 0.001
 # A label's step lies within its letter, whose edge is about this share of the line's height away.
 _HALF_A_LETTER = 0.12
 
@@ -45,33 +47,38 @@ class Recognizer(ABC):
         """Return the image with the margins that the network is used to."""
         return image
 
-    def _decode(self, labels: ctc.Labels) -> tuple[str, bool] | None:
-        """Return the text of some labels and whether they end on a whole character, or None."""
-        text, pending = "", ctc.Labels()
+    def _parses(self, labels: ctc.Labels) -> dict[ctc.Labels, str]:
+        """Map the labels that may be left over, as a character's beginning, to the text before them.
+
+        One character's labels can begin another's, and then the longer is preferred.
+        """
+        parses: dict[ctc.Labels, str] = {(): ""}
         for label in labels:
-            pending += (label,)
-            if pending in self._characters:
-                text, pending = text + self._characters[pending], ()
-            elif pending not in self._unfinished:
-                return None
-        return text, not pending
+            before, parses = parses, {}
+            for pending, text in before.items():
+                code = (*pending, label)
+                if code in self._unfinished:
+                    parses[code] = text
+                if code in self._characters:
+                    parses.setdefault((), text + self._characters[code])
+        return parses
 
     def _spelling(
         self, span: ctc.Span, probabilities: ctc.Probabilities, vocabulary: Vocabulary
     ) -> tuple[str, float]:
         """Return the likeliest text of a word, given the vocabulary, and its confidence."""
-        text, is_whole = self._decode(span.labels) or ("", False)
+        text = self._parses(span.labels).get((), "")
         is_plain = span.confidence >= _CERTAIN and vocabulary.can_spell(text)
-        if is_whole and (is_plain or vocabulary.knows(text)):
+        if text and (is_plain or vocabulary.knows(text)):
             return text, span.confidence
-        steps = probabilities[span.steps].copy()
-        steps[:, self._blank] += steps[:, self._space]
-        steps[:, self._space] = 0
-        may_begin = (lambda labels: bool(self._decode(labels))) if self._unfinished else bool
+        may_begin = self._parses if self._unfinished else bool
         chances: dict[str, float] = defaultdict(float)
-        for labels, chance in ctc.readings(steps, self._blank, may_begin).items():
-            reading, _ = self._decode(labels) or ("", False)
-            chances[reading] += chance
+        for labels, chance in ctc.readings(probabilities[span.steps], self._blank, may_begin).items():
+            parses = self._parses(labels)
+            if () not in parses:
+                chance *= _CUT_OFF_ODDS
+            reading = parses.get((), max(parses.values(), key=len))
+            chances[" ".join(reading.split())] += chance
         text = max(chances, key=lambda text: chances[text] * vocabulary.odds(text, self.known_odds))
         return text, min(span.confidence, chances[text])
 
@@ -87,9 +94,12 @@ class Recognizer(ABC):
         words = []
         for span in ctc.best_path(probabilities, self._blank, self._space):
             text, certainty = self._spelling(span, probabilities, vocabulary)
-            if text.strip():
-                box = Rect(span.first * step - reach, 0, (span.last + 1) * step + reach, height)
-                words.append(Word(text.strip(), box.moved(image.left, image.top), min(certainty, 1)))
+            left, right = span.first * step - reach, (span.last + 1) * step + reach
+            # The vocabulary may have found two words in it, which then share its box.
+            for part in re.finditer(r"\S+", text):
+                start, end = (left + (right - left) * at / len(text) for at in part.span())
+                box = Rect(start, 0, end, height).moved(image.left, image.top)
+                words.append(Word(part[0], box, min(certainty, 1)))
         return words
 
 

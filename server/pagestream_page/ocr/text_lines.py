@@ -188,7 +188,12 @@ def _with_fragments(lines: list[TextLine]) -> list[TextLine]:
         gap = np.maximum(left[:index] - box.right, box.left - right[:index]) / height
         is_within = (gap < 0.15) & (offset < 0.3) & (box.height < 1.3 * height)
         is_small = max(box.height, box.width / 2) < 0.65 * height
-        hosts = np.flatnonzero(is_within | (is_small & (gap < 0.8) & (offset < 0.55)))
+        is_beside = is_small & (gap < 0.8) & (offset < 0.55)
+        # The loop of a g breaks off in worn type. It is then one of a few that touch the line.
+        is_sparse = len(line.parts) <= 2 or sizes(line.parts)[0].sum() < box.width / 2
+        touches = offset * height < (0.55 * height + box.height / 2)
+        is_below = is_sparse & touches & (gap < 0) & (box.height < 0.6 * height) & (middles[index] > middles[:index])
+        hosts = np.flatnonzero(is_within | is_beside | is_below)
         if len(hosts):
             host = int(hosts[offset[hosts].argmin()])
             groups[host] += groups.pop(index)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagestream_page.geometry import Line, Rect, Word
-from pagestream_page.image.ink import sizes
+from pagestream_page.image.ink import Boxes, sizes
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.scripts import RAISED
 
@@ -17,6 +17,8 @@ _ENOUGH_LETTERS = 8
 _PITCHES = np.linspace(0.92, 1.08, 80)
 # How closely the letters must keep to a grid, from 0 for not at all to 1.
 _ON_GRID = 0.85
+# Small capitals are less than this share as high as a full one.
+_SMALL_CAPITAL = 0.85
 
 
 def is_monospaced(line: TextLine) -> bool:
@@ -32,8 +34,20 @@ def is_monospaced(line: TextLine) -> bool:
     return bool(agreement.max() > _ON_GRID * len(middles))
 
 
+def in_its_case(text: str, parts: Boxes) -> str:
+    """Write a word in small capitals with one capital, since recognisers give it any number."""
+    if len(parts) < 3 or not (text[0].isupper() and any(map(str.isupper, text[1:]))):
+        return text
+    first, *rest = sizes(parts[parts[:, 0].argsort()])[1].tolist()
+    is_small = text.rstrip(".,;:)").isalpha() and max(rest) < _SMALL_CAPITAL * first
+    # A J or a Q may be taller than other capitals, by its tail.
+    return text.capitalize() if is_small and text[0] not in "JQ" else text
+
+
 def superscripts(line: TextLine) -> Iterator[TextLine]:
     """Yield the runs of raised components that follow a letter, and are too tall to be quotes."""
+    if not len(line.components):
+        return
     order = line.parts[:, 0].argsort()
     left, top, right, bottom = line.parts[order].T
     width, height = right - left, bottom - top

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pagestream.v1.session_pb2 import SessionOptions
 from pagestream_engine.protocol import EngineError
 from pagestream_server import errors
-from pagestream_server.scheduler import second_reader
+from pagestream_server.pipeline import engine as pipeline
 from pagestream_server.scheduler.backend import Backend
 from pagestream_server.scheduler.backends import Backends
-from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.options import checked_languages
 
 # Well within a client's deadline for a call.
 _START_SECONDS = 20
@@ -36,21 +36,21 @@ async def started(backends: Backends, name: str) -> Backend:
         raise errors.EngineFailedError(str(error)) from None
 
 
+async def check_language(backends: Backends, language: str) -> None:
+    """Refuse languages that the recognisers cannot read. It starts the pipeline engine."""
+    if lacking := (await started(backends, pipeline.NAME)).info.lacks(language):
+        raise errors.InvalidRequestError(lacking)
+
+
 async def for_session(backends: Backends, asked: SessionOptions, may_check: bool) -> Backend:
     """Start a session's engine, and the second reader too if it cannot do without that."""
     check_name(asked.engine, backends.names)
     info = (backend := await started(backends, asked.engine)).info
-    if asked.engine not in ("", info.name):
+    is_checked = asked.verify and not info.is_pipeline
+    if is_checked and not may_check:
         raise errors.EngineFailedError(
-            f"the {asked.engine} engine finds no GPU, so {info.name} runs in its place; choose that"
+            "this session needs the second reader, and the server has --no-second-reader"
         )
-    is_checked = asked.verify and not info.gives_words
-    if is_checked or info.grammar == "regions":
-        if second_reader.ENGINE not in backends or (is_checked and not may_check):
-            raise errors.EngineFailedError(
-                "this session needs the second reader, and the server has --no-second-reader"
-            )
-        second = await started(backends, second_reader.ENGINE)
-        if lacking := second.info.lacks(Options.resolve(asked, info).language):
-            raise errors.InvalidRequestError(lacking)
+    if is_checked or info.reads_crops:
+        await check_language(backends, checked_languages(asked.language))
     return backend

@@ -8,7 +8,7 @@ from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_server.settings import MIB, Settings
 from pagestream_server.store.records import InputRecord
 from pagestream_server.store.secrets import Vault
-from pagestream_server.workers.pool import Ingest
+from pagestream_server.workers.jobs import Jobs
 
 
 def _selected(new: InputRecord, in_file: int) -> int:
@@ -27,7 +27,7 @@ def _selected(new: InputRecord, in_file: int) -> int:
 class Inspector:
     """Decides whether a file can be taken. Each refusal is an UnreadableError."""
 
-    ingest: Ingest
+    jobs: Jobs
     vault: Vault
     settings: Settings
 
@@ -47,12 +47,12 @@ class Inspector:
     async def inspect(self, tenant: str, new: InputRecord, path: Path, password: str) -> None:
         """Fill in an input's count of pages, and its sealed password if it needs one."""
         try:
-            in_file = await self.ingest.count_pages(tenant, InputFile(path))
+            in_file = await self.jobs.count_pages(tenant, InputFile(path))
         except UnreadableError as error:
             # Tried without it first, so that a password is kept only if it is needed.
             if error.reason != "PASSWORD_REQUIRED" or not password:
                 raise
-            in_file = await self.ingest.count_pages(tenant, InputFile(path, password))
+            in_file = await self.jobs.count_pages(tenant, InputFile(path, password))
             new.password = self.vault.seal(password)
         new.page_count = _selected(new, in_file)
 

@@ -22,7 +22,7 @@ from pagestream_server.sessions import corrections, quotas, state
 from pagestream_server.sessions.details import details
 from pagestream_server.sessions.events import announce
 from pagestream_server.sessions.handle import Handle, find
-from pagestream_server.sessions.options import Options, checked_rotation
+from pagestream_server.sessions.options import Options, checked_languages, checked_rotation
 from pagestream_server.sessions.retention import Retention
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.settings import Settings
@@ -176,6 +176,8 @@ class SessionService:
         engine, names = asked.engine, self._backends.names
         if engine in names:
             await engines.started(self._backends, engine)
+        if language := checked_languages(asked.language):
+            await engines.check_language(self._backends, language)
 
         def retry(tx: Transaction) -> SessionRecord:
             session = find(tx, tenant, session_id)
@@ -187,6 +189,8 @@ class SessionService:
             corrections.retry(tx, session, pages, engine if engine != session.engine else "")
             if asked.HasField("rotation"):
                 corrections.turn(session, pages, checked_rotation(asked.rotation))
+            if language:
+                corrections.set_language(session, pages, language)
             return session
 
         session = await self._database.write(retry)

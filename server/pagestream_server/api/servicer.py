@@ -289,7 +289,7 @@ class Servicer:
         self, tenant: Tenant, request: pb.GetSeparatorSheetRequest, _: Context
     ) -> Any:
         text = messages.text("barcode", request.barcode, 100) or PATCH
-        sheet = await self.readers.ingest.separator_sheet(Requester(tenant.name), text)
+        sheet = await self.readers.jobs.separator_sheet(Requester(tenant.name), text)
         return pb.GetSeparatorSheetResponse(pdf=sheet)
 
     @rpc

@@ -7,7 +7,7 @@ from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine import loops
 from pagestream_engine.protocol import Grammar, PageText
-from pagestream_page.results import GlyphStatistics
+from pagestream_page.results import GlyphStatistics, Reading, Rendered
 from pagestream_server.document import plausibility
 from pagestream_server.document.blocks import Parsed, Parser
 from pagestream_server.document.confidence import Confidence
@@ -101,35 +101,49 @@ def check(page: pb.Page, glyphs: GlyphStatistics, retry: PageText | None = None)
     is_explained = page.status == pb.PAGE_STATUS_SUSPECT and glyphs.is_misplaced
     if page.status == pb.PAGE_STATUS_OK or is_explained:
         doubt = plausibility.against_print(page.blocks, glyphs)
-        if retry and not (doubt or retry.recognition):
+        if retry and not doubt:
             doubt = plausibility.against_retry(page.blocks, retry.logprobs)
         if doubt:
             page.status, (page.reason, page.detail) = pb.PAGE_STATUS_SUSPECT, doubt
 
 
-def fill_from_text_layer(page: pb.Page, content: pb.Page) -> None:
-    """Fill in a page from the blocks and lines of its PDF text layer, and mark it OK."""
-    page.source, page.status = pb.PAGE_SOURCE_TEXT_LAYER, pb.PAGE_STATUS_OK
+def _set_content(page: pb.Page, content: pb.Page) -> None:
+    page.status = pb.PAGE_STATUS_OK
     page.lines.extend(content.lines)
     _set_blocks(page, content.blocks)
 
 
-def fill_from_recognition(page: pb.Page, read: PageText, content: pb.Page) -> None:
-    """Fill in a page from a recogniser's reading, and set its status.
+def describe(page: pb.Page, rendered: Rendered) -> None:
+    """Set what is known of a page once it is rendered, with a status if it needs no reading."""
+    page.width, page.height, page.dpi = rendered.width, rendered.height, rendered.dpi
+    page.rotation, page.skew = rendered.placement.rotation, rendered.placement.skew
+    page.to_original[:] = rendered.placement.to_original(rendered.width, rendered.height)
+    page.born_digital = rendered.born_digital
+    page.barcodes[:] = rendered.barcodes
+    if rendered.content is not None:
+        page.source = pb.PAGE_SOURCE_TEXT_LAYER
+        _set_content(page, rendered.content)
+    elif rendered.blank:
+        page.status = pb.PAGE_STATUS_BLANK
+    elif rendered.black:
+        fail(page, "black", "the page is black; check the scanner's lamp and cover")
 
-    `content` has the blocks and lines that were made of what was read.
-    """
-    assert read.recognition is not None
-    page.raw, page.status = read.text, pb.PAGE_STATUS_OK
-    page.lines.extend(content.lines)
-    _set_blocks(page, content.blocks)
-    if doubt := plausibility.against_recognition(page, read.recognition):
+
+def fill_from_reading(page: pb.Page, reading: Reading) -> None:
+    """Fill in a page from what the recognisers read, and set its status."""
+    recognition = reading.recognition
+    assert recognition is not None
+    assert reading.content is not None
+    page.raw, page.language = recognition.text, "+".join(recognition.languages)
+    _set_content(page, reading.content)
+    if doubt := plausibility.against_recognition(page, recognition):
         page.status, (page.reason, page.detail) = pb.PAGE_STATUS_SUSPECT, doubt
     elif not page.blocks:
         fail(page, "empty", "the page is not blank, but no print was found on it")
     elif any(block.label == "formula" for block in page.blocks):
         page.reason = "formula"
         page.detail = "it has formulas, which are kept as pictures and not transcribed"
+    check(page, reading.rendered.glyphs)
 
 
 def words(read: PageText, grammar: Grammar) -> list[pb.Word]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Page
 from pagestream_page.geometry import Recognition, Rect
+from pagestream_page.ocr.models import package_of
 from pagestream_page.results import GlyphStatistics
 from pagestream_page.scripts import UNSPACED
 
@@ -56,6 +57,12 @@ def against_recognition(page: Page, found: Recognition) -> Doubt | None:
         boxes = (block.box for block in page.blocks if block.label in labels)
         return any(box.left < x < box.right and box.top < y < box.bottom for box in boxes)
 
+    if missing := found.missing_language:
+        return Doubt(
+            "language",
+            f"it seems to be in the language {missing}, whose letters the server cannot all read; "
+            f"install {package_of(missing)} there, and read it again",
+        )
     unread = [
         line
         for line in found.unread

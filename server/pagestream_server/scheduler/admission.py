@@ -21,7 +21,7 @@ _TAIL_SLOTS = 512
 
 def queue_for(info: EngineInfo, memory: int) -> FairQueue:
     """Make the queue for an engine whose windows may fill so many bytes of shared `memory`."""
-    if info.gives_words or not info.kv_slots:
+    if not info.kv_slots:
         # Its places only bound the work that is under way, so the lanes come on top.
         return FairQueue(Cost(places=info.max_running + LANES), LANES)
     lanes = LANES if info.max_running >= 3 * LANES else 0
@@ -32,7 +32,7 @@ def window_cost(
     info: EngineInfo, mode: str, pages: int, sizes: Collection[Size] = (), text: int = _USUAL_TEXT
 ) -> Cost:
     """Estimate what a window holds, if its pages have such sizes and so many `text` tokens each."""
-    if info.gives_words or not info.kv_slots:
+    if not info.kv_slots:
         return Cost()
     if (footprint := info.footprint) is None:
         return Cost(info.window_slots(pages, mode))

@@ -3,20 +3,24 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import Protocol
+from typing import Protocol, cast
 
-from pagestream_engine.protocol import Engine, EngineInfo, Listener, Window, WindowEvent
+from pagestream_engine.protocol import EngineInfo, Listener, Usage, Window, WindowEvent
 from pagestream_server.scheduler.admission import queue_for, window_cost
 from pagestream_server.store.tail_cache import TailCache
 
 log = logging.getLogger(__name__)
 
 
-class RestartingEngine(Engine, Protocol):
-    """Reads windows in a process that is started again when it dies."""
+class ManagedEngine(Protocol):
+    """Lets the server start, watch and stop an engine."""
 
-    def relay(self, window: Window, listener: Listener) -> AsyncGenerator[WindowEvent, None]:
-        """Read a window, but hand its deltas to `listener`, which saves waking a task for each."""
+    @property
+    def info(self) -> EngineInfo:
+        """What the engine can do, once it has started."""
+
+    async def usage(self) -> Usage:
+        """Count its free and total KV slots and request rows."""
 
     async def start(self) -> None:
         """Start the engine, and wait until it has loaded its model."""
@@ -35,6 +39,13 @@ class RestartingEngine(Engine, Protocol):
         """Restart it whenever it dies. Raises EngineError when that cannot help."""
 
 
+class Decoder(Protocol):
+    """Reads windows of pages, as every engine but the pipeline does."""
+
+    def relay(self, window: Window, listener: Listener) -> AsyncGenerator[WindowEvent, None]:
+        """Read a window, but hand its deltas to `listener`, which saves waking a task for each."""
+
+
 class Backend:
     """Holds a started engine, its queue, and the tails that it writes.
 
@@ -42,21 +53,22 @@ class Backend:
     """
 
     def __init__(
-        self, engine: RestartingEngine, tails: TailCache, retries: int, memory: int
+        self, engine: ManagedEngine, tails: TailCache, retries: int, memory: int
     ) -> None:
-        self.engine, self.tails = engine, tails
+        self.engine, self.tails, self.retries = engine, tails, retries
         # Why it cannot read now, for people, and an event that is set when that changes.
         self.outage, self.outage_changed = "", asyncio.Event()
         self.admission = queue_for(self.info, memory)
-        # An engine that always gives the same is not asked twice with the same settings.
-        self.retries = (
-            retries if self.info.max_retries is None else min(retries, self.info.max_retries)
-        )
 
     @property
     def info(self) -> EngineInfo:
         """What the engine can do."""
         return self.engine.info
+
+    @property
+    def decoder(self) -> Decoder:
+        """The engine, for a runner that has windows for it."""
+        return cast(Decoder, self.engine)
 
     def report_outage(self, why: str) -> None:
         """Say why the engine cannot read, or with "" that it can again."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from pagestream_engine.protocol import EngineError
 from pagestream_server.metrics import Metrics
-from pagestream_server.scheduler.backend import Backend, RestartingEngine
+from pagestream_server.scheduler.backend import Backend, ManagedEngine
 from pagestream_server.store.queries import Roster
 
 log = logging.getLogger(__name__)
@@ -24,9 +24,9 @@ class Backends:
 
     def __init__(
         self,
-        engines: Mapping[str, RestartingEngine],
+        engines: Mapping[str, ManagedEngine],
         hidden: Collection[str],
-        new_backend: Callable[[RestartingEngine], Backend],
+        new_backend: Callable[[ManagedEngine], Backend],
         metrics: Metrics,
     ) -> None:
         self._engines, self._new_backend, self._metrics = engines, new_backend, metrics

@@ -1,32 +1,37 @@
 """Decides when a stored result may stand for a new page. The store's own pages are the cache."""
 
+import functools
 import hashlib
 from pathlib import Path
 
-from msgspec import json
+from msgspec import json, structs
 
 import pagestream_engine
+import pagestream_page
 import pagestream_server
 from pagestream.v1.document_pb2 import Page
 from pagestream_engine.protocol import EngineInfo
 from pagestream_page.revision import revision_of
 from pagestream_server.sessions.options import Options
 
-# What an upgrade has mended must not come back from the cache.
-_CODE = revision_of(
-    file
-    for package in (pagestream_engine, pagestream_server)
-    for file in Path(package.__path__[0]).rglob("*.py")
-)
-_READING = ("status", "reason", "detail", "raw", "markdown", "check")
+_READING = ("status", "reason", "detail", "raw", "markdown", "check", "language")
+# Every other option is a part of the key, so that a new one can serve no stale text.
+_NO_EFFECT_ON_TEXT = ("window", "linger", "ttl", "drop_inputs", "engine", "rotation", "text_layer")
+
+
+@functools.cache
+def _code() -> str:
+    """Digest the source, since what an upgrade has mended must not come back from the cache."""
+    packages = pagestream_engine, pagestream_page, pagestream_server
+    return revision_of(file for one in packages for file in Path(one.__path__[0]).rglob("*.py"))
 
 
 def fingerprint(pixels: str, engine: EngineInfo, options: Options) -> str:
     """Combine the digest of a page's pixels with all else that its result depends on."""
     if not (pixels and engine.revision):
         return ""
-    reader = _CODE, engine.name, engine.model, engine.revision, engine.page_cap
-    settings = options.mode, options.language, options.confidence, options.verify
+    reader = _code(), engine.name, engine.model, engine.revision, engine.page_cap
+    settings = [item for item in structs.asdict(options).items() if item[0] not in _NO_EFFECT_ON_TEXT]
     return hashlib.sha256(json.encode([pixels, reader, settings])).hexdigest()[:32]
 
 

@@ -1,36 +1,38 @@
 """Lends the pipeline engine to the sessions of a model, within a budget of CPU time."""
 
-import asyncio
 import logging
 import time
-import uuid
-from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from pagestream_engine.cores import cores
-from pagestream_engine.protocol import EngineError, PageText, Window
-from pagestream_page.geometry import Recognition
+from pagestream_engine.protocol import EngineError
+from pagestream_page.inputs import InputFile, UnreadableError
+from pagestream_page.ocr.models import ModelError
+from pagestream_page.options import Extent, RenderOptions
+from pagestream_page.results import Reading
 from pagestream_server.fair_queue import Cost, Requester
+from pagestream_server.pipeline.engine import NAME, Pipeline
 from pagestream_server.scheduler.backends import Backends
 
 log = logging.getLogger(__name__)
 
-ENGINE = "pipeline"
 # Of all the cores' time. So it costs under a fifth of the pages, even if the model shares them.
 _SHARE = 1 / 7
 # It saves up for so many seconds, since a batch of pages can end together.
 _SAVED_SECONDS = 180
-# What a page is taken to cost, until some have been read.
+# In seconds: what a page is taken to cost, until some have been read.
 _FIRST_GUESS = 2.0
-_RESTART_SECONDS = 5
+# The model's image is upright already, and is known not to be blank.
+_AS_IT_LIES = RenderOptions(rotation=0, turn_scans=False)
 
 
 class SecondReader:
-    """Reads pages with the line recogniser, and counts the seconds that this may take."""
+    """Reads a model's images with the recognisers, and counts the seconds that this may take."""
 
-    def __init__(self, backends: Backends, is_wanted: bool) -> None:
-        # Although it may fail to start.
-        self.exists = is_wanted and ENGINE in backends
-        self._backends, self._cores = backends, cores()
+    def __init__(self, backends: Backends, pipeline: Pipeline, is_wanted: bool) -> None:
+        self.is_wanted = is_wanted
+        self._backends, self._pipeline, self._cores = backends, pipeline, cores()
         self._credit, self._counted_at, self._usual = 0.0, time.monotonic(), _FIRST_GUESS
         self._reading = 0
         self._has_warned = False
@@ -45,36 +47,29 @@ class SecondReader:
         now, rate = time.monotonic(), _SHARE * self._cores
         self._credit = min(self._credit + rate * (now - self._counted_at), rate * _SAVED_SECONDS)
         self._counted_at = now
-        if can := self._credit > 0:
-            self._credit -= self._usual
-        return can
+        if self._credit <= 0:
+            return False
+        self._credit -= self._usual
+        return True
 
-    async def read(
-        self, who: Requester, image: str, language: str, sample: bool = False
-    ) -> Recognition:
-        """Read an image, or a few lines of it. Raises EngineError if that cannot be done."""
+    async def read(self, who: Requester, image: str, language: str, extent: Extent) -> Reading:
+        """Read an image that was rendered for a model. Raises EngineError if that cannot be done."""
         self._reading += 1
         try:
-            return await self._read(who, image, language, sample)
+            backend = await self._backends.get(NAME)
+            options = replace(self._pipeline.options(_AS_IT_LIES, language), extent=extent)
+            async with backend.admission.holding(who, Cost()):
+                started, sharing = time.monotonic(), max(self._reading / self._cores, 1)
+                reading = await self._pipeline.jobs.read(who, InputFile(Path(image)), 0, options)
+        except ModelError as error:
+            raise EngineError(str(error)) from None
+        except UnreadableError as error:
+            raise EngineError(f"the recognisers cannot read a page, since {error.cause}") from None
         finally:
             self._reading -= 1
-
-    async def _read(self, who: Requester, image: str, language: str, sample: bool) -> Recognition:
-        backend = await self._backends.get(ENGINE)
-        window = Window(
-            id=uuid.uuid4().hex, mode="", index=0, pages=[image], language=language, sample=sample
-        )
-        async with backend.admission.holding(who, Cost()):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(backend.engine.wait_until_alive(), _RESTART_SECONDS)
-            started, sharing = time.monotonic(), max(self._reading / self._cores, 1)
-            async with aclosing(backend.engine.relay(window, lambda _: None)) as events:
-                event = await anext(events)
-        if not (isinstance(event, PageText) and event.recognition):
-            raise EngineError(getattr(event, "shortfall", ""))
-        if not sample:
+        if extent != "sample":
             self._usual += ((time.monotonic() - started) / sharing - self._usual) / 4
-        return event.recognition
+        return reading
 
     def warn(self, error: Exception) -> None:
         """Log, once, why pages go unchecked. Each page's result says that it did."""

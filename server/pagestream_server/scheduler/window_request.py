@@ -21,8 +21,8 @@ from pagestream_engine.protocol import (
     WindowEnd,
 )
 from pagestream_server.scheduler.backend import Backend
+from pagestream_server.scheduler.image_buffer import ImageBuffer
 from pagestream_server.scheduler.lease import Lease
-from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.sessions.checkpoint import Plan, Position
 from pagestream_server.store.blobs import tail_name
 from pagestream_server.streams.notifier import Text
@@ -79,7 +79,7 @@ class WindowRequest:
 
     def submit(
         self,
-        pages: PageBuffer,
+        pages: ImageBuffer,
         *,
         alone: bool,
         after: "WindowRequest | None" = None,
@@ -112,7 +112,6 @@ class WindowRequest:
             confidence=self._lease.options.confidence or retry > 0,
             retry=retry,
             alone=alone,
-            language=self._lease.options.language,
             priority=self._backend.admission.priority(self._lease.requester),
             regions=list(regions),
         )
@@ -128,7 +127,7 @@ class WindowRequest:
         backend = self._backend
         for deferred in itertools.count():
             try:
-                relayed = backend.engine.relay(replace(window, deferred=deferred), self._publish)
+                relayed = backend.decoder.relay(replace(window, deferred=deferred), self._publish)
                 async with aclosing(relayed) as events:
                     async for event in events:
                         assert not isinstance(event, Delta)

@@ -148,6 +148,13 @@ def turn(session: SessionRecord, pages: Runs, degrees: int) -> None:
     session.rereads = session.rereads | dict.fromkeys(turned, session.work_version)
 
 
+def set_language(session: SessionRecord, pages: Runs, language: str) -> None:
+    """Have pages read in a language from now on. A reading that is under way does not count."""
+    changed = [str(page) for page in chain(*pages) if session.languages.get(str(page)) != language]
+    session.languages = session.languages | dict.fromkeys(changed, language)
+    session.rereads = session.rereads | dict.fromkeys(changed, session.work_version)
+
+
 def correct(tx: Transaction, session: SessionRecord, asked: CorrectPageRequest) -> Page:
     """Change a page's text, and return its newest revision."""
     state.check_correction(session, [number := asked.number])

@@ -28,12 +28,13 @@ def checked_rotation(degrees: int) -> int:
     return degrees
 
 
-def _languages(given: str) -> str:
+def checked_languages(given: str) -> str:
+    """Return a list of languages as it is stored, if it is well formed."""
     codes = list(dict.fromkeys(filter(None, re.split(r"[+,\s]", given))))
     if len(codes) > _MOST_LANGUAGES or not all(map(_LANGUAGE.fullmatch, codes)):
         raise InvalidRequestError(
             f"{given[:40]!r} is no list of languages; give up to {_MOST_LANGUAGES} of Tesseract's "
-            "three-letter codes, as in eng,deu"
+            "three-letter codes, as in eng,deu, or auto"
         )
     return "+".join(codes)
 
@@ -51,7 +52,7 @@ class Options(msgspec.Struct, frozen=True):
     text_layer: bool = False
     # None turns each page upright.
     rotation: int | None = None
-    # Tesseract's codes, joined by `+`.
+    # Tesseract's codes joined by `+`, or auto. Empty for the server's own setting.
     language: str = ""
     # Empty for a server's default.
     engine: str = ""
@@ -77,9 +78,9 @@ class Options(msgspec.Struct, frozen=True):
             drop_inputs=asked.drop_inputs,
             confidence=asked.confidence,
             text_layer=asked.text_layer == pb.TEXT_LAYER_AUTO
-            or (engine.gives_words and not asked.text_layer),
+            or (engine.is_pipeline and not asked.text_layer),
             rotation=checked_rotation(asked.rotation) if asked.HasField("rotation") else None,
-            language=_languages(asked.language),
+            language=checked_languages(asked.language),
             engine=asked.engine,
             verify=asked.verify if asked.HasField("verify") else None,
         )
@@ -134,7 +135,7 @@ class Options(msgspec.Struct, frozen=True):
         """Return whether pages go side by side, each by itself, instead of in windows."""
         has_windows = engine.counts_markers and self.mode not in engine.single_page_modes
         is_several = has_windows and (self.window or engine.auto_window) > 1
-        return engine.gives_words or not (engine.kv_slots or is_several)
+        return not (engine.kv_slots or is_several)
 
     def message(self) -> pb.SessionOptions:
         """Convert to the protocol's message."""

@@ -17,7 +17,7 @@ from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.store.database import Database
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
-from pagestream_server.workers.pool import Ingest
+from pagestream_server.workers.jobs import Jobs
 
 # A viewer asks for one page after another, so a file from S3 is kept a while.
 _KEPT_SECONDS, _MOST_KEPT = 30, 16
@@ -35,9 +35,9 @@ class Images:
     """Draws pages, from local copies of their inputs that `sweep` deletes."""
 
     def __init__(
-        self, database: Database, ingest: Ingest, new_files: Callable[[], InputFiles]
+        self, database: Database, jobs: Jobs, new_files: Callable[[], InputFiles]
     ) -> None:
-        self._database, self._ingest, self._new_files = database, ingest, new_files
+        self._database, self._jobs, self._new_files = database, jobs, new_files
         # By session and sequence number, the one used last at the end.
         self._copies: dict[tuple[str, int], _Copy] = {}
 
@@ -64,7 +64,7 @@ class Images:
         try:
             await asyncio.shield(copy.fetched)
             who, file = Requester(session.tenant, urgent=True), copy.files.open(source)
-            return await self._ingest.picture(who, file, index, placement, max_edge)
+            return await self._jobs.picture(who, file, index, placement, max_edge)
         except UnreadableError as error:
             raise errors.ScanMissingError(f"page {number} has no image: {error.cause}") from None
         finally:

@@ -25,7 +25,7 @@ from pagestream_server.streams.scans import Scans
 from pagestream_server.streams.searchable_pdf import SearchablePdf
 from pagestream_server.streams.snapshot import Snapshot
 from pagestream_server.streams.view import View
-from pagestream_server.workers.pool import Ingest
+from pagestream_server.workers.jobs import Jobs
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Readers:
 
     database: Database
     notifier: Notifier
-    ingest: Ingest
+    jobs: Jobs
     new_files: Callable[[], InputFiles]
 
     def follow(
@@ -88,6 +88,6 @@ class Readers:
         snapshot = Snapshot(self.database, self.notifier, session, asked)
         if needs_scans(asked.format):
             state.check_inputs_kept(session)
-        scans = Scans(self.database, self.notifier, self.ingest, self.new_files(), session)
-        pdf = SearchablePdf(self.ingest, Requester(session.tenant), scans)
+        scans = Scans(self.database, self.notifier, self.jobs, self.new_files(), session)
+        pdf = SearchablePdf(self.jobs, Requester(session.tenant), scans)
         return Export(session, asked, snapshot, scans, pdf)

@@ -20,7 +20,7 @@ from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.snapshot import document_changed
-from pagestream_server.workers.pool import Ingest
+from pagestream_server.workers.jobs import Jobs
 
 # Enough that inserted sheets do not make a long file be fetched again.
 _FILES_KEPT = 4
@@ -33,11 +33,11 @@ class Scans:
         self,
         database: Database,
         notifier: Notifier,
-        ingest: Ingest,
+        jobs: Jobs,
         files: InputFiles,
         session: SessionRecord,
     ) -> None:
-        self._database, self._notifier, self._ingest = database, notifier, ingest
+        self._database, self._notifier, self._jobs = database, notifier, jobs
         self.files = files
         self._session_id = session.id or ""
         self._handle = Handle(session.key, self._session_id)
@@ -62,7 +62,7 @@ class Scans:
         files.drop(lambda other: other.sequence not in kept)
         try:
             place = files.open(source), page.input.index, Placement.of(page)
-            return await self._ingest.picture(self._who, *place, max_edge)
+            return await self._jobs.picture(self._who, *place, max_edge)
         except UnreadableError as error:
             await self.note_missing(page.number, source.sequence, error)
             return None

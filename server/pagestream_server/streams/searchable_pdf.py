@@ -14,14 +14,14 @@ from pagestream_server.errors import (
 from pagestream_server.fair_queue import Requester
 from pagestream_server.store.records import InputRecord
 from pagestream_server.streams.scans import Scans
-from pagestream_server.workers.pool import Ingest
+from pagestream_server.workers.jobs import Jobs
 
 
 class SearchablePdf:
     """Writes one export's PDF into the folder of its scans."""
 
-    def __init__(self, ingest: Ingest, who: Requester, scans: Scans) -> None:
-        self._ingest, self._who, self._scans = ingest, who, scans
+    def __init__(self, jobs: Jobs, who: Requester, scans: Scans) -> None:
+        self._jobs, self._who, self._scans = jobs, who, scans
 
     def _password(self, page: Page, source: InputRecord, before: str) -> str:
         """Return the copy's password, which must keep each page as safe as the page's own did."""
@@ -60,7 +60,7 @@ class SearchablePdf:
             except UnreadableError as error:
                 await scans.note_missing(page.number, source.sequence, error)
         try:
-            lacking = await self._ingest.bind(
+            lacking = await self._jobs.write_pdf(
                 self._who, replace(job, password=password), len(sequences)
             )
         except UnreadableError as error:

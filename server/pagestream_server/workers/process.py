@@ -1,63 +1,104 @@
-"""Sets up a render process, and runs its jobs."""
+"""Starts one worker process, gives it jobs, and kills it when one runs over its time."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import asyncio
+import logging
+import pickle
+import socket
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
 
+from pagestream_page.inputs import UnreadableError
+from pagestream_server.workers.messages import Call, Callback, Job, Result, framed
 
-def prepare() -> None:
-    """Set up a new render process: its signals, its output, its threads and its imports.
-
-    Ctrl-C is the server's to handle, and a server that was killed takes its workers along.
-    """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Decoders print their complaints. We report them as errors instead.
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    # A worker takes one core, and leaves the others to the engine.
-    os.nice(5)
-    for library in ("OPENBLAS", "ORT_INTRA_OP", "ORT_INTER_OP"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
-    # If memory runs out, Linux should end a worker, and not the server or the engine.
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
-
-    # Only now, because the libraries read those variables as they load.
-    import cv2
-
-    from pagestream_page.decode import files
-
-    cv2.setNumThreads(0)
-
-    def follow() -> None:
-        if server := multiprocessing.parent_process():
-            while server.is_alive():
-                server.join(1)
-                files.close_deleted()
-            os._exit(1)
-
-    threading.Thread(target=follow, daemon=True).start()
+log = logging.getLogger(__name__)
 
 
-def bounded(seconds: float, job: Callable[..., Any], *args: Any) -> Any:
-    """Call `job`, and die if it outlasts twice the time after which the server would end it.
-
-    A decoder holds the GIL, so no thread can notice meanwhile that the server has been killed.
-    """
-    signal.setitimer(signal.ITIMER_REAL, 2 * seconds + 1)
-    try:
-        return job(*args)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+class CrashError(Exception):
+    """Says that a worker process ended by itself."""
 
 
-def run(job: str, *args: Any) -> Any:
-    """Call the function of `worker` that is named `job`, and return its result."""
-    from pagestream_page import render
+class Handler(NamedTuple):
+    """Passes a coroutine function to a job, which sees a plain function of one value."""
 
-    return getattr(render, job)(*args)
+    function: Callable[[Any], Awaitable[Any]]
+    answers: bool = False
+
+
+class Worker:
+    """Runs one job at a time in a process, which starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._received = bytearray()
+
+    def start(self) -> socket.socket:
+        """Start the process unless it is running, and return its socket without waiting for it."""
+        if self._running and self._running[0].poll() is not None:
+            self.close()
+        if self._running is None:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                # Decoders print their complaints. They are reported as errors instead.
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", f"{__package__}.main", str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+            ours.setblocking(False)
+            self._running = process, ours
+        return self._running[1]
+
+    async def _receive(self, link: socket.socket) -> Any:
+        data = self._received
+        while len(data) < (end := 4 + int.from_bytes(data[:4])):
+            if not (more := await asyncio.get_running_loop().sock_recv(link, 1 << 16)):
+                raise ConnectionResetError
+            data += more
+        message = pickle.loads(data[4:end])
+        del data[:end]
+        return message
+
+    async def _converse(self, job: Job, deadline: asyncio.Timeout) -> Any:
+        link, loop, arguments = self.start(), asyncio.get_running_loop(), job.arguments
+        end, send = loop.time() + job.seconds, loop.sock_sendall
+        plain = [Callback(a.answers) if isinstance(a, Handler) else a for a in arguments]
+        await send(link, framed(job._replace(arguments=plain)))
+        while isinstance(message := await self._receive(link), Call):
+            deadline.reschedule(end)
+            handler = arguments[message.place]
+            answer = await handler.function(message.value)
+            if handler.answers:
+                await send(link, framed(answer))
+        return message
+
+    async def run(self, job: Job) -> Any:
+        """Do a job in the process. Raises its error, TimeoutError or CrashError."""
+        try:
+            async with asyncio.timeout(job.first_seconds or job.seconds) as deadline:
+                end = await self._converse(job, deadline)
+        except BaseException as error:
+            # Nothing else can stop a decoder.
+            self.close()
+            if isinstance(error, ConnectionError):
+                raise CrashError from None
+            raise
+        if isinstance(end, Result):
+            return end.value
+        if end.error is None:
+            log.error("a worker failed\n%s", end.traceback)
+        raise end.error or UnreadableError(
+            "CORRUPT_INPUT", f"the server failed to prepare it ({end.kind})"
+        )
+
+    def close(self) -> None:
+        """Kill the process, if there is one, and wait until it has ended."""
+        if self._running:
+            (process, link), self._running = self._running, None
+            process.kill()
+            process.wait()
+            link.close()
+            self._received.clear()

@@ -48,6 +48,7 @@ async def _await(session: AsyncSession, before: SessionInfo, pages: Runs, no_wai
 @flags.pages("The pages with these numbers, instead of the flagged ones.")
 @flags.flag("--engine", metavar="NAME", help="Read them with this engine, not the session's.")
 @flags.flag("--rotate", "rotation", type=flags.degrees, help="Turn them, from how they were sent.")
+@flags.language
 @flags.flag("--discard-corrections", is_flag=True, help="Even those that someone has corrected.")
 @flags.no_wait
 @flags.server

@@ -37,6 +37,7 @@ class Retry(Strict):
 
     engine: str | None = None
     rotation: Degrees | None = None
+    language: str | None = None
     discard_corrections: bool = False
 
 

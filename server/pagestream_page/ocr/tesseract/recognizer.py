@@ -1,6 +1,7 @@
 """Reads lines with one of Tesseract's language models."""
 
 import os
+
 import cv2
 import numpy as np
 
@@ -20,7 +21,7 @@ class Tesseract(Recognizer):
     """Runs the network of a `.traineddata` file. Raises ModelError if it cannot be used."""
 
     # The networks are far too sure of themselves, so the word list needs this much weight.
-    known_odds = 100
+    known_odds = float(os.environ.get("ODDS", 100))
 
     def __init__(self, data: TrainedData) -> None:
         with blaming(data.path):

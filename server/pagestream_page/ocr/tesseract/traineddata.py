@@ -20,7 +20,7 @@ from pagestream_page.ocr.models import ModelError
 from pagestream_page.ocr.tesseract.dictionary import Dictionary
 
 # The places of components in the file's table of contents.
-_NETWORK, _WORDS, _CHARACTERS, _RECODER = 17, 19, 21, 22
+_NETWORK, _PUNCTUATION, _WORDS, _CHARACTERS, _RECODER = 17, 18, 19, 21, 22
 # Flags of a matrix, of a layer and of the whole model.
 _IS_INT8, _HAS_ADAM_STATE = 1, 4
 _HAS_LEARNING_RATES = 64
@@ -172,12 +172,20 @@ class TrainedData:
         return max(scripts, key=scripts.__getitem__, default="Common")
 
     @cached_property
-    def dictionary(self) -> Dictionary:
+    def words(self) -> Dictionary:
         """Its word list, which is empty if the file has none."""
-        if _WORDS not in self._components:
+        return self._dictionary(_WORDS)
+
+    @cached_property
+    def punctuation(self) -> Dictionary:
+        """The ways in which a word may be punctuated, with a space in place of the word."""
+        return self._dictionary(_PUNCTUATION)
+
+    def _dictionary(self, component: int) -> Dictionary:
+        if component not in self._components:
             return Dictionary(np.zeros(0, np.uint64), self.characters)
         with blaming(self.path):
-            cursor = _Cursor(self._components[_WORDS])
+            cursor = _Cursor(self._components[component])
             _, _, edge_count = cursor.numbers("hiI")
             return Dictionary(cursor.array("<u8", edge_count), self.characters)
 

@@ -17,19 +17,22 @@ async def revise(
     if not found:
         raise LeaseLostError
     [old] = found
-    rotation = (await lease.check()).rotations.get(str(number))
-    await pages.prepare_again(old, rotation)
+    session = await lease.check()
+    rotation, language = session.rotations.get(str(number)), session.languages.get(str(number), "")
+    lease.checkpoint.attempts.setdefault(number, old.attempt)
+    await pages.prepare_again(old, rotation, language)
     blank = pages.result(number)
     is_rescan = blank.input.sequence != old.input.sequence
     # The old text is then of another image, and is not compared with the new.
     is_new_image = is_rescan or rotation not in (None, old.rotation)
-    lease.checkpoint.attempts.setdefault(number, old.attempt)
     # Another engine has not tried this page yet, and begins with its usual settings.
     is_first = is_new_image or old.engine not in ("", blank.engine)
     new = await reader.read(pages, number, 0 if is_first else max(old.attempt, old.cached))
+    # A person who names a language knows better than a status does.
+    is_new_language = bool(language and new.blocks) and new.language != old.language
     fingerprint = pages.fingerprint(number)
     pages.forget_before(number + 1, keep_files=True)
-    was_flagged, kept = is_flagged(old), new if is_new_image else better(old, new)
+    was_flagged, kept = is_flagged(old), new if is_new_image or is_new_language else better(old, new)
     kept.revision, kept.attempt = old.revision + 1, lease.checkpoint.attempts[number]
     erased: list[InputRecord] = []
     if is_rescan:

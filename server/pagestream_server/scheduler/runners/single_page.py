@@ -10,6 +10,7 @@ from pagestream_server.document.verify.verdict import MISMATCH
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler.admission import single_page_cost
 from pagestream_server.scheduler.backend import Backend
+from pagestream_server.scheduler.image_buffer import ImageBuffer
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.reservation import Reservation
@@ -58,14 +59,15 @@ class SinglePageReader:
         result = pages.result(number)
         if result.status:
             return result
+        assert isinstance(pages, ImageBuffer)
         return await self._best(pages, number, None, retry, self._backend.retries + 1)
 
-    async def retry(self, pages: PageBuffer, first: pb.Page) -> pb.Page:
+    async def retry(self, pages: ImageBuffer, first: pb.Page) -> pb.Page:
         """Retry a page that came out of its window badly, and return the best reading."""
         return await self._best(pages, first.number, first, 1, self._backend.retries)
 
     async def _best(
-        self, pages: PageBuffer, number: int, best: pb.Page | None, retry: int, tries: int
+        self, pages: ImageBuffer, number: int, best: pb.Page | None, retry: int, tries: int
     ) -> pb.Page:
         checkpoint, crashes = self._lease.checkpoint, 0
         most = tries + MAX_CRASHES + _MAX_INTERRUPTED
@@ -85,7 +87,7 @@ class SinglePageReader:
         best.attempt = checkpoint.attempts.get(number, 0)
         return best
 
-    async def _once(self, pages: PageBuffer, number: int, retry: int, alone: bool) -> pb.Page:
+    async def _once(self, pages: ImageBuffer, number: int, retry: int, alone: bool) -> pb.Page:
         """With `alone`, the page has the engine to itself, and can neither harm nor be harmed."""
         backend = self._backend
         cost = single_page_cost(backend.info, pages.sizes(number, number))
@@ -106,7 +108,7 @@ class SinglePageReader:
         return result
 
     async def _parts(
-        self, pages: PageBuffer, number: int, retry: int
+        self, pages: ImageBuffer, number: int, retry: int
     ) -> tuple[list[PageText], WindowEnd]:
         """The text of each part of a page, and how the first that fell short ended."""
         texts: list[PageText] = []
@@ -117,7 +119,7 @@ class SinglePageReader:
             written = sum(len(text.text) for text in texts)
             texts.append(PageText(0, "", False, 0))
             try:
-                regions = await pages.checks.regions(part)
+                regions = await pages.crops(number, part)
                 request.submit(
                     pages, alone=True, retry=retry, part=part, written=written, regions=regions
                 )

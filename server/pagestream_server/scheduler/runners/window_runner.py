@@ -17,6 +17,7 @@ from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler import planner
 from pagestream_server.scheduler.admission import TextForecast, window_cost
 from pagestream_server.scheduler.backend import Backend
+from pagestream_server.scheduler.image_buffer import ImageBuffer
 from pagestream_server.scheduler.lease import Lease
 from pagestream_server.scheduler.planner import Hold, Policy, Queue, Render
 from pagestream_server.scheduler.reservation import any_of
@@ -33,6 +34,8 @@ _MAX_REPLAYS = 2
 
 class WindowRunner(Runner):
     """Runs a session on an engine that writes markup. At most two windows are in flight."""
+
+    _pages: ImageBuffer
 
     def __init__(
         self,

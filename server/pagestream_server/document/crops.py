@@ -12,7 +12,7 @@ _READ_CONFIDENCE = 0.5
 _LINE_ASPECT = 4
 
 
-def regions(page: Page, recognition: Recognition, size: tuple[int, int]) -> list[Crop]:
+def of_layout(page: Page, recognition: Recognition, size: tuple[int, int]) -> list[Crop]:
     """Return a region for each block, and for each line that the recogniser left unread.
 
     The model may well read those. With mostly such lines there are no regions: the page goes whole.

@@ -1,0 +1,51 @@
+"""Holds the text lines of a page, and sees that none is cut out or read in the same way twice."""
+
+import numpy as np
+
+from pagestream_page.geometry import Line
+from pagestream_page.image.ink import Ink
+from pagestream_page.ocr import line_images, text_lines
+from pagestream_page.ocr.line_images import LineImage
+from pagestream_page.ocr.recognizer import Recognizer
+from pagestream_page.ocr.text_lines import TextLine
+from pagestream_page.ocr.vocabulary import Vocabulary
+
+# About fifty words, which is enough to tell languages apart.
+_SAMPLE_LINES = 6
+
+
+class PageLines:
+    """Gives a page's lines in reading order, with their images and their readings."""
+
+    def __init__(self, ink: Ink, lines: list[TextLine]) -> None:
+        self.ink, self.all = ink, text_lines.in_order(lines)
+        # For each label of the components, whether it is in some line. The first is the paper.
+        self.is_text = np.zeros(len(ink.components.boxes) + 1, bool)
+        for line in lines:
+            self.is_text[line.components + 1] = True
+        self._images: dict[TextLine, LineImage] = {}
+        self._readings: dict[tuple[TextLine, Recognizer], Line] = {}
+
+    def image(self, line: TextLine) -> LineImage:
+        """Return the image of a line, or of a part of one."""
+        if line not in self._images:
+            self._images[line] = (
+                line_images.from_outline(self.ink, line.outline)
+                if line.outline
+                else line_images.from_components(self.ink, line, self.is_text)
+            )
+        return self._images[line]
+
+    def read(self, line: TextLine, recognizer: Recognizer, vocabulary: Vocabulary) -> Line:
+        """Return a recogniser's words for a line, from left to right."""
+        if (line, recognizer) not in self._readings:
+            self._readings[line, recognizer] = recognizer.read(self.image(line), vocabulary)
+        return self._readings[line, recognizer]
+
+    def sample(self) -> list[TextLine]:
+        """Return a few of the longer lines, from all over the page."""
+        longest = sorted(self.all, key=lambda line: -line.box.width)
+        longer = set(longest[: max(len(longest) // 2, _SAMPLE_LINES)])
+        in_order = [line for line in self.all if line in longer]
+        count = min(len(in_order), _SAMPLE_LINES)
+        return [in_order[(2 * at + 1) * len(in_order) // (2 * count)] for at in range(count)]

@@ -1,0 +1,11 @@
+"""The languages in which a person has asked for single pages to be read."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    op.add_column("sessions", sa.Column("languages", sa.JSON, nullable=False, server_default="{}"))
