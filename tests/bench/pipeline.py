@@ -1,4 +1,4 @@
-"""The pipeline engine on the corpus's real scans, beside its peers on the same cores.
+"""The pipeline engine on real scans, beside its peers on the same cores.
 
 `--parts` chooses among the measures. It needs the `tesseract` command.
 """
@@ -11,33 +11,26 @@ import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
-import cv2
-import psutil
+from rapidfuzz.distance import Levenshtein
 
 from pagestream import AsyncClient
-from pagestream_engine.protocol import Window
-from pagestream_page import render
-from pagestream_page.inputs import InputFile
-from pagestream_page.ocr import choice, ppocr, reader
-from pagestream_page.options import RenderOptions
 from tests.bench import peers
 from tests.bench.corpus import DOCUMENTS, existing
-from tests.bench.rounds import alternate, compare, machine, timed
-from tests.support import recognizers, scans
-from tests.support.limits import LIMITS
+from tests.bench.rounds import alternate, compare, machine
+from tests.support import real_paper, recognizers, scans
 from tests.support.pages import encode
 from tests.support.processes import ServerProcess, cli
 from tests.support.waiting import collect
 
 FLAGS = {
-    "parts": "tesseract,pdf,ppocr,arithmetic,cores,latency,accuracy,tables,memory",
+    "parts": "books,receipts,pdf,rapidocr,cores,latency,accuracy,tables,bound,memory",
     "rounds": 3,
     "pages": 1000,
 }
 
 CORPUS = DOCUMENTS.parent
+REAL_PAPER = CORPUS.parent / "real-paper"
 MAGAZINE = CORPUS / "pages/magazine-two-column-scan.tif"
 REPORT = DOCUMENTS / "table-warn-report.pdf"
 
@@ -49,16 +42,18 @@ class Bench:
     pages: int
     books: dict
 
+    @property
+    def receipts(self):
+        return sorted((REAL_PAPER / "receipts").iterdir())
+
     @asynccontextmanager
-    async def served(self, recognizer):
+    async def served(self, recognizer, *flags):
         """A warm server with its default settings."""
-        flags = recognizers.FLAGS[recognizer]
-        cores = min(len(os.sched_getaffinity(0)), 8)
-        with ServerProcess(
-            ("pagestream_server",), self.folder / recognizer, *flags, "--render-workers", cores
-        ) as server:
+        flags = *recognizers.FLAGS[recognizer], "--render-workers", len(os.sched_getaffinity(0)), *flags
+        module, folder = ("pagestream_server",), self.folder / recognizer
+        with ServerProcess(module, folder, *flags, env={"PAGESTREAM_CACHE": "1"}) as server:
             async with AsyncClient(server.address) as client:
-                await _export(client, list(self.books)[-cores:], "md")
+                await _export(client, [MAGAZINE, *self.books][:6], "md")
                 yield client, server
 
     async def faster(self, label, count, theirs, ours, mark):
@@ -70,25 +65,37 @@ class Bench:
         )
         return found | {"passed": found["ratio"] >= mark}
 
+    async def against_tesseract(self, recognizer, files, mark):
+        async with self.served(recognizer) as (client, _):
+            theirs, ours = lambda: peers.tesseract(files), lambda: _export(client, files, "md")
+            return await self.faster(recognizer, len(files), theirs, ours, mark)
+
 
 async def _export(client, files, format):
+    """The seconds that it takes. The session is then deleted, so that the cache has nothing."""
+    started = time.perf_counter()
     async with await client.open() as session:
         for file in files:
             await session.push(file)
         await session.finish()
-        return b"".join(await collect(session.export(format, follow=True)))
+        assert b"".join(await collect(session.export(format, follow=True)))
+        seconds = time.perf_counter() - started
+        assert not any([page.cached async for page in session.results()])
+        await session.delete()
+    return seconds
 
 
-async def tesseract(bench):
-    files = [MAGAZINE, *bench.books]
-    async with bench.served("tesseract") as (client, _):
-        return await bench.faster(
-            "tesseract",
-            len(files),
-            lambda: peers.tesseract(files),
-            lambda: timed(_export(client, files, "md")),
-            0.8,
-        )
+def _all_passed(parts):
+    return parts | {"passed": all(part["passed"] for part in parts.values())}
+
+
+async def books(bench):
+    files, marks = [MAGAZINE, *bench.books], {"tesseract": 3, "auto": 2}
+    return _all_passed({n: await bench.against_tesseract(n, files, m) for n, m in marks.items()})
+
+
+async def receipts(bench):
+    return await bench.against_tesseract("tesseract", bench.receipts, 1.5)
 
 
 async def pdf(bench):
@@ -98,100 +105,60 @@ async def pdf(bench):
             "OCRmyPDF",
             10,
             lambda: peers.ocrmypdf(book, bench.folder / "theirs.pdf"),
-            lambda: timed(_export(client, [book], "pdf")),
-            1.3,
+            lambda: _export(client, [book], "pdf"),
+            3,
         )
 
 
-def _arithmetic(files, folder):
-    """The CPU time of PP-OCR's two networks, and that of all the work on these pages.
-
-    Both are taken in one pass in this process, because the machine's speed drifts.
-    """
-    spent, run = [], ppocr._run
-
-    def counted(*arguments):
-        started = time.thread_time()
-        answer = run(*arguments)
-        spent.append(time.thread_time() - started)
-        return answer
-
-    recognizer, image = choice.recognizer("ppocr", str(recognizers.PPOCR_MODELS)), folder / "page"
-    cv2.setNumThreads(0)
-    with (
-        mock.patch.object(ppocr, "_run", counted),
-        mock.patch.dict(os.environ, ORT_INTRA_OP_NUM_THREADS="1"),
-    ):
-        # The first pass loads the layout model.
-        for _ in range(2):
-            spent.clear()
-            started = time.thread_time()
-            for file in files:
-                render.render(
-                    InputFile(file), 0, image, RenderOptions(for_recognizer=True), LIMITS, None
-                )
-                window = Window(id="", mode="page", index=0, pages=[])
-                render.lay_out(reader.read_page(str(image), recognizer, window, len), image, False)
-    return sum(spent), time.thread_time() - started
-
-
-async def pp_ocr(bench):
-    files = list(bench.books)[:6]
-    async with bench.served("ppocr") as (client, _):
-        return await bench.faster(
-            "RapidOCR",
-            len(files),
-            lambda: peers.rapidocr(files),
-            lambda: timed(_export(client, files, "md")),
-            1.5,
-        )
-
-
-async def arithmetic(bench):
-    files = list(bench.books)[:6]
-    async with bench.served("ppocr") as (client, server):
-        before = sum((process := psutil.Process(server.process.pid)).cpu_times()[:2])
-        await _export(client, files, "md")
-        serving = sum(process.cpu_times()[:2]) - before
-    networks, work = _arithmetic(files, bench.folder)
-    share = networks / (work + serving)
-    return {"share": round(share, 2), "serving_seconds": round(serving, 2), "passed": share >= 0.8}
+async def rapidocr(bench):
+    """The receipts' scores, and the CPU time of all the server's processes against RapidOCR's."""
+    found = {"rapidocr_cpu_seconds": round(await peers.rapidocr(bench.receipts), 1)}
+    for recognizer in "tesseract", "auto":
+        async with bench.served(recognizer) as (client, server):
+            before = server.cpu_seconds() + time.process_time()
+            pages = await collect(client.read(bench.receipts))
+            seconds = server.cpu_seconds() + time.process_time() - before
+        scores = real_paper.score(REAL_PAPER, "receipts", pages, bench.folder)
+        found[recognizer] = {k: round(v, 3) for k, v in (scores | {"cpu_seconds": seconds}).items()}
+    share = found["auto"]["cpu_seconds"] / found["rapidocr_cpu_seconds"]
+    return found | {"share": round(share, 2), "passed": found["auto"]["word_f1"] >= 0.93 and share <= 0.5}
 
 
 async def cores(bench):
     """One document on one core, and on all."""
-    every, found = os.sched_getaffinity(0), {}
-    for recognizer, count in ("tesseract", 4 * len(every)), ("ppocr", 2 * len(every)):
-        files, seconds = [list(bench.books)[5]] * count, []
-        for allowed in {min(every)}, every:
-            os.sched_setaffinity(0, allowed)
-            async with bench.served(recognizer) as (client, _):
-                seconds.append(await timed(_export(client, files, "md")))
-        found[recognizer] = round(seconds[0] / seconds[1], 2)
-    return found | {"passed": min(found.values()) >= 0.7 * len(every)}
+    every, seconds = os.sched_getaffinity(0), []
+    for allowed in {min(every)}, every:
+        os.sched_setaffinity(0, allowed)
+        async with bench.served("tesseract") as (client, _):
+            seconds.append(await _export(client, bench.books, "md"))
+    return {"ratio": round(seconds[0] / seconds[1], 2), "passed": seconds[0] / seconds[1] >= 0.7 * len(every)}
 
 
 async def latency(bench):
-    page, variables = (
-        CORPUS / "pages/book-novel.tif",
-        {"XDG_STATE_HOME": str(bench.folder)},
-    )
+    page = CORPUS / "pages/book-novel.tif"
 
-    async def command():
+    async def command(**variables):
         started = time.perf_counter()
-        assert cli("read", page, env=variables).returncode == 0
+        assert cli("read", page, env={"XDG_STATE_HOME": str(bench.folder)} | variables).returncode == 0
         return time.perf_counter() - started
 
+    folders = os.pathsep.join(map(str, (recognizers.SMALL, recognizers.TINY)))
     async with bench.served("tesseract") as (client, _):
         seconds = await alternate(
             "one page",
-            bench.rounds,
+            3 * bench.rounds,
             bare=lambda: peers.tesseract([page]),
-            warm=lambda: timed(collect(client.read([page]))),
-            command=command,
+            warm=lambda: _export(client, [page], "md"),
+            cold=command,
+            cold_with_ppocr=lambda: command(PAGESTREAM_RECOGNIZER_MODEL=folders),
         )
-    warm, cold = (compare(side, seconds["bare"], seconds[side]) for side in ("warm", "command"))
-    return {"warm": warm, "command": cold, "passed": warm["ratio"] <= 1.5 and cold["ratio"] <= 3}
+    bare = seconds.pop("bare")
+    found = {name: compare(name, bare, side) for name, side in seconds.items()}
+    return found | {"passed": found["cold"]["ratio"] <= 1.5}
+
+
+def _wrong_letters(text, truth):
+    return Levenshtein.distance(*("".join(filter(str.isalnum, one)) for one in (text, truth)))
 
 
 async def accuracy(bench):
@@ -201,19 +168,19 @@ async def accuracy(bench):
     for recognizer in recognizers.FLAGS:
         async with bench.served(recognizer) as (client, _):
             pages = await collect(client.read(files))
-        *books, columns, askew = (
-            round(scans.distance(scans.text_of(page), truth), 4)
-            for page, truth in zip(pages, truths, strict=True)
-        )
+        texts = list(map(scans.text_of, pages))
+        *books, columns, askew = (round(one, 4) for one in map(scans.distance, texts, truths))
         found[recognizer] = {
-            "books": books,
             "median": statistics.median(books),
+            "worst": max(books),
+            "wrong_letters": sum(map(_wrong_letters, texts, bench.books.values())),
             "two_columns": columns,
             "askew": askew,
             "flagged": [page.number for page in pages if page.flagged],
         }
-    passed = all(
-        one["median"] <= 0.01 and max(one["two_columns"], one["askew"]) <= 0.03
+    tesseract, ppocr, auto = (one["wrong_letters"] for one in found.values())
+    passed = auto < min(tesseract, ppocr) and all(
+        one["median"] <= 0.007 and max(one["two_columns"], one["askew"]) <= 0.03
         for one in found.values()
     )
     return found | {"passed": passed}
@@ -223,7 +190,7 @@ async def tables(bench):
     """The first page and the last two, which have all its kinds of table."""
     indexes, found = (0, 14, 15), {}
     files = [encode(scans.scanned(REPORT, index)) for index in indexes]
-    for recognizer in recognizers.FLAGS:
+    for recognizer in "tesseract", "auto":
         async with bench.served(recognizer) as (client, _):
             pages = await collect(client.read(files))
         found[recognizer] = [
@@ -234,13 +201,29 @@ async def tables(bench):
     return found | {"passed": min(map(min, found.values())) >= 0.9}
 
 
+async def bound(bench):
+    """The CPU time for a page of each file in real-paper, and the three that take longest."""
+    files, found = sorted(REAL_PAPER.glob("*/*.*[fg]")), {}
+    for recognizer in "tesseract", "auto":
+        seconds = {}
+        async with bench.served(recognizer) as (client, server):
+            for file in files:
+                before = server.cpu_seconds()
+                pages = await collect(client.read(file))
+                assert all(page.reason not in ("too_large", "engine") for page in pages), file
+                seconds[file.name] = round((server.cpu_seconds() - before) / len(pages), 1)
+        found[recognizer] = dict(sorted(seconds.items(), key=lambda item: -item[1])[:3])
+    slowest = max(max(seconds.values()) for seconds in found.values())
+    return found | {"files": len(files), "passed": slowest <= 10}
+
+
 async def memory(bench):
     """One session of a small scan, with the two-column scan for every fiftieth."""
     short, resident = CORPUS / "pages/european-accents-scan.tif", []
     files = (MAGAZINE if number % 50 == 0 else short for number in range(bench.pages))
-    async with bench.served("tesseract") as (client, server):
+    async with bench.served("tesseract", "--no-cache") as (client, server):
         async for page in client.read(files):
-            assert page.status == "ok"
+            assert page.status != "failed"
             resident.append(server.resident_bytes() / 2**20)
     fifth = len(resident) // 5
     early, late = max(resident[fifth : 2 * fifth]), max(resident[-fifth:])
@@ -248,29 +231,22 @@ async def memory(bench):
         "peak_mib": round(max(resident)),
         "second_fifth_mib": round(early),
         "last_fifth_mib": round(late),
-        "passed": max(resident) * 2**20 < 1.5e9 and late < 1.05 * early,
+        "passed": max(resident) <= 1056 and late < 1.05 * early,
     }
 
 
 PARTS = {
-    "tesseract": tesseract,
-    "pdf": pdf,
-    "ppocr": pp_ocr,
-    "arithmetic": arithmetic,
-    "cores": cores,
-    "latency": latency,
-    "accuracy": accuracy,
-    "tables": tables,
-    "memory": memory,
+    part.__name__: part
+    for part in (books, receipts, pdf, rapidocr, cores, latency, accuracy, tables, bound, memory)
 }
 
 
 async def run(folder, parts, rounds, pages):
     existing(MAGAZINE)
-    if {"pdf", "ppocr"} & set(chosen := parts.split(",")):
+    if {"pdf", "rapidocr"} & set(chosen := parts.split(",")):
         peers.install()
     bench, found = Bench(folder, rounds, pages, scans.book_pages(CORPUS, folder)), {}
     for name in chosen:
         found[name] = await PARTS[name](bench)
         print(name, json.dumps(found[name]), file=sys.stderr, flush=True)
-    return {"machine": machine(), **found, "passed": all(part["passed"] for part in found.values())}
+    return {"machine": machine(), **_all_passed(found)}

@@ -102,6 +102,10 @@ class ServerProcess:
                 total += process.memory_info().rss
         return total
 
+    def cpu_seconds(self):
+        """Of all its processes, with those that have ended."""
+        return sum(sum(process.cpu_times()[:4]) for process in self.family())
+
     def kill(self):
         self.process.kill()
         self.process.wait()

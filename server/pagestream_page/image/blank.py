@@ -31,7 +31,7 @@ def _is_plainly_written(ink: Ink, dpi: float) -> bool:
     width, height = sizes(ink.components.boxes)
     is_letter = (height > lowest) & (height < highest) & (height < 4 * width)
     is_letter &= ink.components.areas < 0.6 * width * height
-    return ink.threshold > 255 * marks.STRONG and is_letter.sum() >= _PLAINLY_WRITTEN
+    return is_letter.sum() >= _PLAINLY_WRITTEN and ink.peak > 2 * marks.STRONG * ink.brightness
 
 
 def emptiness(page: Raster, ink: Ink) -> Literal["blank", "black"] | None:

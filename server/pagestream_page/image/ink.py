@@ -21,6 +21,9 @@ Boxes = NDArray[Any]
 _FAINTEST = 8
 # In grey levels from the paper. Anything stronger is ink, however black the rest of the ink is.
 PLAIN_CONTRAST = 90
+# Otsu's threshold breaks faded letters up, so a lower one is taken if it stays clear of the grain.
+_UNDER_OTSU = 0.7
+_OVER_GRAIN = 6
 # The paper's shade is the median of this many samples each way, over a 30th of the page.
 _PAPER_SAMPLES = 9
 _PAPER_WINDOWS = 30
@@ -118,9 +121,8 @@ class Ink:
 
     grey: Grey
     paper: Grey
-    # How far each pixel is from the paper, and the distance above which it is in the mask.
+    # How far each pixel is from the paper.
     contrast: Grey
-    threshold: float
     mask: Mask
 
     @classmethod
@@ -129,14 +131,15 @@ class Ink:
         paper = paper_shade(grey)
         contrast = np.asarray(cv2.absdiff(grey, paper))
         otsu, _ = cv2.threshold(contrast[::3, ::3], 0, 255, cv2.THRESH_OTSU)
-        threshold = min(max(otsu, _FAINTEST), PLAIN_CONTRAST)
+        grain = _OVER_GRAIN * float(np.median(contrast[::8, ::8]))
+        threshold = min(max(_UNDER_OTSU * otsu, min(grain, otsu), _FAINTEST), PLAIN_CONTRAST)
         _, mask = cv2.threshold(contrast, threshold, 255, cv2.THRESH_BINARY)
-        return cls(grey, paper, contrast, threshold, np.asarray(mask))
+        return cls(grey, paper, contrast, np.asarray(mask))
 
     @cached_property
     def peak(self) -> float:
         """The contrast of the darker ink, in grey levels."""
-        inked = self.contrast[::3, ::3][self.mask[::3, ::3] > 0]
+        inked = self.contrast[::5, ::5][self.mask[::5, ::5] > 0]
         return float(np.percentile(inked, 90)) if inked.size else 0
 
     @cached_property

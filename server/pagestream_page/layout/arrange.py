@@ -6,7 +6,7 @@ from PIL import Image
 from pagestream_page.geometry import Rect, Region, Word
 from pagestream_page.layout import grid, listings
 from pagestream_page.layout.direction import Direction
-from pagestream_page.layout.lines import bounds, flatten, font_size, group_lines, group_rows
+from pagestream_page.layout.lines import bounds, flatten, font_size, group_lines, group_rows, text_of
 from pagestream_page.layout.prose import Column
 from pagestream_page.layout.regions import (
     HEADER_AND_FOOTER,
@@ -19,6 +19,12 @@ from pagestream_page.layout.regions import (
 
 # A page that is this much longer than wide is a till roll, which is read row by row.
 _TILL_ROLL_ASPECT = 2.5
+# So is a shorter one that is narrower than any sheet, and has enough rows with figures in them.
+_TILL_ROLL_EMS = 40
+_TILL_ROLL_ROWS = 12
+_FIGURE_ROWS_SHARE = 0.4
+# A receipt has this share of rows in one piece, such as its address. A cutting of a table has not.
+_PLAIN_ROWS_SHARE = 0.2
 # The labels in a picture have shorter lines than text that flows round it.
 _PROSE_WORDS_PER_LINE = 4
 # The lines of one paragraph are closer than this.
@@ -29,6 +35,18 @@ _TITLE_SIZE_RATIO = 1.5
 _HEADER_BAND_POINTS = 24
 # The model would take the few words between long tables for a table too.
 _TABLE_PAGE_WORD_RATIO = 8
+
+
+def _is_till_roll(words: list[Word], paper: Rect) -> bool:
+    if paper.height > _TILL_ROLL_ASPECT * paper.width:
+        return True
+    if paper.width > min(_TILL_ROLL_EMS * font_size(words), paper.height):
+        return False
+    rows = group_rows(words)
+    with_figures = sum(any(map(str.isdigit, text_of(row))) for row in rows)
+    plain = sum(len(group_lines(row)) == 1 for row in rows)
+    is_like_one = with_figures >= _FIGURE_ROWS_SHARE * len(rows) and plain >= _PLAIN_ROWS_SHARE * len(rows)
+    return len(rows) >= _TILL_ROLL_ROWS and is_like_one
 
 
 def _is_rule_of(table: Region, rule: Rect) -> bool:
@@ -148,7 +166,7 @@ def arrange(
     known = tables + listings.find(words_outside(tables, words))
     words = words_outside(known, words)
 
-    if not words or paper.height > _TILL_ROLL_ASPECT * paper.width:
+    if not words or _is_till_roll(words, paper):
         regions = [region_of("text", row) for row in group_rows(words)]
         for picture in pictures:
             regions = _with_picture(regions, picture)

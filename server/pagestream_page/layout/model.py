@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,16 @@ _SIDE_MARGIN_SHARE = 0.12
 _END_MARGIN_SHARE = 0.25
 
 
+@cache
+def _ems(character: str) -> float:
+    return float(pymupdf.get_text_length(character, _FONT, 1))
+
+
 def _text_operators(line: Line, page_height: float) -> str:
     box, size = bounds(line), line[0].size
     # The model sees only the kinds of character, so any letter does for one that the font lacks.
     text = "".join(c if c <= "\xff" else "x" if c.isalpha() else "." for c in text_of(line))
-    stretch = 100 * box.width / max(pymupdf.get_text_length(text, _FONT, size), 1)
+    stretch = 100 * box.width / max(size * sum(map(_ems, text)), 1)
     baseline = page_height - box.centre[1] - (0.5 - DESCENT_EMS) * size
     return (
         f"/{_FONT} {size:.2f} Tf {stretch:.1f} Tz 1 0 0 1 {box.left:.2f} {baseline:.2f} Tm "

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 Probabilities = NDArray[np.float32]
 Labels = tuple[int, ...]
 
-# The beam search keeps this many readings, and tries no label that is less likely than this.
-_BEAM = 8
+# The beam search keeps this many paths, and tries no label that is less likely than this.
+_BEAM = 12
 _UNLIKELY = 0.01
 
 
@@ -59,6 +59,11 @@ def best_path(probabilities: Probabilities, blank: int, space: int) -> Iterator[
             )
 
 
+def rivals(probabilities: Probabilities) -> int:
+    """Count the labels that a beam search would try beside the likeliest of each step."""
+    return int(np.count_nonzero(probabilities > _UNLIKELY)) - len(probabilities)
+
+
 def readings(
     probabilities: Probabilities, blank: int, may_begin: Callable[[Labels], object]
 ) -> dict[Labels, float]:
@@ -82,8 +87,8 @@ def readings(
                 elif may_begin(longer := (*prefix, label)):
                     grown[longer, label] += so_far * chance
         beam = grown or beam
-        if len(beam) > 2 * _BEAM:
-            beam = dict(sorted(beam.items(), key=lambda path: -path[1])[: 2 * _BEAM])
+        if len(beam) > _BEAM:
+            beam = dict(sorted(beam.items(), key=lambda path: -path[1])[: _BEAM])
     result: dict[Labels, float] = defaultdict(float)
     for (prefix, _), chance in beam.items():
         result[prefix] += chance

@@ -44,12 +44,15 @@ class Trial:
 
     def __init__(self, lines: PageLines, files: Mapping[str, Path]) -> None:
         self._lines, self._files, self._sample = lines, files, lines.sample()
+        self._vocabularies: dict[str, Vocabulary] = {}
 
     def _script(self, language: str) -> str:
         return loaded.trained_data(self._files[language]).script
 
     def _vocabulary(self, language: str) -> Vocabulary:
-        return Vocabulary([loaded.trained_data(self._files[language])])
+        if language not in self._vocabularies:
+            self._vocabularies[language] = Vocabulary([loaded.trained_data(self._files[language])])
+        return self._vocabularies[language]
 
     def read(self, language: str, line: TextLine) -> Line:
         """Read a line with a language's model."""

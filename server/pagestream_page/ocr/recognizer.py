@@ -17,6 +17,9 @@ from pagestream_page.ocr.vocabulary import Vocabulary
 
 # No other reading is sought for a word that is at least this sure.
 _CERTAIN = 0.97
+# With more rival labels than this for each step, a word is not text, and a search finds nothing.
+_HOPELESS = 1.5
+_NOT_READ = "\N{REPLACEMENT CHARACTER}"
 # A reading that ends inside a character is taken only if there is no other.
 _CUT_OFF_ODDS = 0.001
 # A label's step lies within its letter, whose edge is about this share of the line's height away.
@@ -71,9 +74,12 @@ class Recognizer(ABC):
         is_plain = span.confidence >= _CERTAIN and vocabulary.can_spell(text)
         if text and (is_plain or vocabulary.knows(text)):
             return text, span.confidence
+        steps = probabilities[span.steps]
+        if ctc.rivals(steps) > _HOPELESS * len(steps):
+            return text or _NOT_READ, span.confidence if text else 0
         may_begin = self._parses if self._unfinished else bool
         chances: dict[str, float] = defaultdict(float)
-        for labels, chance in ctc.readings(probabilities[span.steps], self._blank, may_begin).items():
+        for labels, chance in ctc.readings(steps, self._blank, may_begin).items():
             parses = self._parses(labels)
             if () not in parses:
                 chance *= _CUT_OFF_ODDS

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pagestream_page.ocr.tesseract.traineddata import TrainedData
+from pagestream_page.scripts import BACKWARD
 
 _NUMBER = re.compile(r"\W*\d+([-.,:/]\d+)*\W*")
 _PUNCTUATED = re.compile(r"\W*(.*?)\W*", re.DOTALL)
@@ -23,18 +24,25 @@ class Vocabulary:
 
     def __init__(self, languages: Sequence[TrainedData] = ()) -> None:
         self._languages = languages
+        self._known: dict[str, bool] = {}
 
     def lists(self, word: str) -> bool:
         """Return whether a word list has the word, apart from its capitals and punctuation."""
         word = bare(word)
-        spellings = {word, word.lower(), word.capitalize()} if word.isupper() else {word}
-        spellings.add(word[:1].lower() + word[1:])
+        # Words are read from the left, but listed as they are typed.
+        word = word[::-1] if BACKWARD.match(word) else word
+        spellings = [word]
+        if word[:1].isupper():
+            spellings += [word.lower(), word.capitalize()] if word.isupper() else [word[0].lower() + word[1:]]
         return any(text in data.words for data in self._languages for text in spellings)
 
     def knows(self, word: str) -> bool:
         """Return whether a word is a number or is listed, and has punctuation that occurs."""
-        if _NUMBER.fullmatch(word):
-            return True
+        if word not in self._known:
+            self._known[word] = bool(_NUMBER.fullmatch(word)) or self._is_word(word)
+        return self._known[word]
+
+    def _is_word(self, word: str) -> bool:
         core = bare(word)
         pattern = word.replace(core, " ", 1).translate(STRAIGHT_QUOTES)
         is_usual = len(pattern) < 3 or any(pattern in data.punctuation for data in self._languages)
@@ -54,5 +62,5 @@ class Vocabulary:
         if not self.can_spell(reading) or reading.strip("_") != reading:
             return _FOREIGN_ODDS
         # A space inside a number would make two numbers of it.
-        is_known = all(self.lists(word) and self.knows(word) for word in words) if words[1:] else self.knows(reading)
+        is_known = all(map(self._is_word, words)) if words[1:] else self.knows(reading)
         return if_known if words and is_known else 1
