@@ -52,6 +52,11 @@ def field_cases():
 
 
 @pytest.fixture(scope="session")
+def real_paper():
+    return _shared("real-paper")
+
+
+@pytest.fixture(scope="session")
 def model_outputs():
     return _shared("model-outputs")
 
@@ -61,6 +66,7 @@ def _no_state_of_the_users(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("PAGESTREAM_IDLE_SECONDS", "1")
+        patch.setenv("PAGESTREAM_RECOGNIZER", "tesseract")
         yield
 
 

@@ -14,7 +14,7 @@ from pagestream.scanner import Scan, unattended
 from pagestream.scanner.spool import spool_folder
 from pagestream_engine.sglang import tail_file
 from tests.fakes.engine import expected_texts, identities
-from tests.fakes.words import WordsEngine
+from tests.fakes.page_engine import PageEngine
 from tests.support import pages
 from tests.support.local_server import running
 from tests.support.waiting import collect
@@ -118,7 +118,7 @@ async def test_only_a_session_of_the_local_engine_goes_on_with_another_model(tmp
     unpack("store-0001", tmp_path)
     with closing(sqlite3.connect(tmp_path / "pagestream.db")) as database, database:
         database.execute("UPDATE sessions SET options = json_set(options, '$.mode', ?)", (mode,))
-    async with running(tmp_path, WordsEngine()) as app, app.client.session("open") as session:
+    async with running(tmp_path, PageEngine()) as app, app.client.session("open") as session:
         if mode == "gundam":
             with pytest.raises(PagestreamError, match="is read by fake"):
                 await session.finish()

@@ -115,7 +115,9 @@ def render_page(file: InputFile, index: int, target: Path, options: RenderOption
     if raster is None or ink is None:
         return rendered
     is_grey = raster.image.mode == "L"
-    image = Image.fromarray(ink.grey) if is_grey else upright.placed(raster.image, rendered.placement)
+    image = (
+        Image.fromarray(ink.grey) if is_grey else upright.placed(raster.image, rendered.placement)
+    )
     if strips.is_strip(*image.size):
         rendered = replace(rendered, edges=strips.write(image, target))
     else:

@@ -127,7 +127,11 @@ def _serve(settings: Settings, engine_command: Sequence[str], is_child: bool) ->
 @flag("--secret-file", _FILE, "Keys that encrypt PDF passwords, for servers that share a store.")
 @flag("--tail-cache-mib", IntRange(0), "Host memory for the tails of idle sessions.")
 @flag("--shm-mib", IntRange(1), "Shared memory for tails and images. By default all that is free.")
-@flag("--render-workers", IntRange(1), "Worker processes. By default one for each core, and up to 8 beside a model.")
+@flag(
+    "--render-workers",
+    IntRange(1),
+    "Worker processes. By default one for each core, and up to 8 beside a model.",
+)
 @flag("--lease", FloatRange(1), "Seconds before a silent server's sessions are adopted.")
 @flag("--drain", FloatRange(0), "Seconds that windows in flight get after SIGTERM.")
 @click.option(

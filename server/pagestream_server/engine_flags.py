@@ -88,5 +88,7 @@ def take(flags: dict[str, Any], offer_all: bool) -> dict[str, Any]:
     return {
         "engine": replace(first, name="pipeline") if why else first,
         "other_engines": tuple(map(own, others)),
-        "pipeline": PipelineSettings(recognizer, folders, language or "auto", why or "on its first use"),
+        "pipeline": PipelineSettings(
+            recognizer, folders, language or "auto", why or "on its first use"
+        ),
     }

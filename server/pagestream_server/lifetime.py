@@ -20,13 +20,14 @@ from pagestream_server.workers.process import Worker
 log = logging.getLogger(__name__)
 
 
-
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
 
 
-def run(settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool) -> None:
+def run(
+    settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool
+) -> None:
     """Serve until a signal. SIGTERM drains; SIGINT or a second one stops at once, safely.
 
     `command` starts the process of a model's engine.
@@ -35,7 +36,9 @@ def run(settings: Settings, workers: Sequence[Worker], command: Sequence[str], s
         runner.run(_run(settings, workers, command, stop_with_stdin))
 
 
-async def _run(settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool) -> None:
+async def _run(
+    settings: Settings, workers: Sequence[Worker], command: Sequence[str], stop_with_stdin: bool
+) -> None:
     loop, main = asyncio.get_running_loop(), asyncio.current_task()
     assert main is not None
     asked_to_drain = asyncio.Event()

@@ -37,7 +37,10 @@ def configure(as_json: bool, quiet: bool) -> None:
     handler.setFormatter(_Json() if as_json else Formatter(f"{prefix}%(message)s"))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(as_json)
-    for package in "pagestream_engine", "pagestream_server.pipeline" if quiet else "pagestream_server":
+    for package in (
+        "pagestream_engine",
+        "pagestream_server.pipeline" if quiet else "pagestream_server",
+    ):
         logging.getLogger(package).setLevel(logging.INFO)
 
 

@@ -23,7 +23,9 @@ _STORE_SECONDS = 10.0
 class EngineMonitor:
     """Polls the engine, which is live if its decoding loop has answered within `timeout`."""
 
-    def __init__(self, engine: ManagedEngine, health: Health, metrics: Metrics, timeout: float) -> None:
+    def __init__(
+        self, engine: ManagedEngine, health: Health, metrics: Metrics, timeout: float
+    ) -> None:
         self._engine, self._health, self._metrics, self._timeout = engine, health, metrics, timeout
         self._answered = time.monotonic()
 

@@ -236,7 +236,9 @@ async def serving(
             Backend, tails=tails, retries=settings.retries, memory=shared - cached
         )
         name = settings.lazy_default or engine.info.name
-        engines = {name: engine} | {other: e or pipeline for other, e in others.items() if other != name}
+        engines = {name: engine} | {
+            other: e or pipeline for other, e in others.items() if other != name
+        }
         hidden = {} if "pipeline" in engines else {"pipeline": pipeline}
         backends = Backends(engines | hidden, hidden, new_backend, metrics)
         if not settings.lazy_default:

@@ -78,7 +78,7 @@ async def words_of(result, image, recognizer):
     width, height = Image.open(image).size
     fill(page := Page(width=width, height=height), result, "doctags")
     if recognizer:
-        verdict.verify(page, await recognized(image, recognizer))
+        verdict.verify(page, recognized(image, recognizer))
     doubtful = {(word.text, word.offset) for block in page.blocks for word in block.doubtful}
     found = words(result, "doctags")
     return [Word(w.text, w.confidence, (w.text, w.offset) in doubtful) for w in found]

@@ -20,6 +20,7 @@ from pagestream_engine.local.engine import MODE, load
 from pagestream_engine.local.prompt import prompt_text
 from pagestream_engine.protocol import EngineSettings, PageText, Window
 from pagestream_page import render
+from pagestream_page.decode import files
 from pagestream_page.inputs import InputFile
 from pagestream_page.options import RenderOptions
 from pagestream_server.document.page import fill
@@ -41,9 +42,9 @@ FLAGS = {
 def draw_pages(document, folder):
     """As the server gives them to an engine."""
     file = InputFile(document)
-    paths = [folder / f"page-{n}" for n in range(render.count_pages(file, LIMITS))]
+    paths = [folder / f"page-{n}" for n in range(files.count_pages(file, LIMITS))]
     for index, path in enumerate(paths):
-        render.render(file, index, path, RenderOptions(rotation=0), LIMITS, None)
+        render.render_page(file, index, path, RenderOptions(rotation=0))
     return [str(path) for path in paths if path.exists()]
 
 

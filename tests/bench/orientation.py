@@ -1,6 +1,6 @@
 """The corpus's pages as scans, each laid four ways: how many come upright, and none may be blank.
 
-Each is also skewed by up to 10 degrees. `--model FOLDER` adds a classifier.
+Each is also skewed by up to 10 degrees. `--model FILE` adds a classifier.
 """
 
 import json
@@ -8,12 +8,15 @@ import random
 import statistics
 import time
 from collections import Counter
+from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from pagestream_page.decode import files
 from pagestream_page.decode.source import Raster
-from pagestream_page.image import blank, classifier, upright
+from pagestream_page.image import blank, upright
+from pagestream_page.image.ink import Ink
 from pagestream_page.inputs import InputFile
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.support.limits import LIMITS
@@ -35,11 +38,11 @@ def _sheets(most):
 
 
 async def run(_, model, most):
-    model = classifier.named(model) if model else None
+    model = Path(model) if model else None
     slopes, errors = random.Random(0), []
     outcomes, others, empty, seconds = Counter(), {}, [], Counter()
     for name, sheet in _sheets(most):
-        if blank.emptiness(sheet):
+        if blank.emptiness(sheet, Ink.of(np.asarray(sheet.image.convert("L")))):
             empty.append(name)
             continue
         for angle in 0, 90, 180, 270:
@@ -48,7 +51,8 @@ async def run(_, model, most):
                 angle + slope, Image.Resampling.BILINEAR, expand=True, fillcolor=255
             )
             started = time.process_time()
-            placement, _ = upright.find(Raster(image, sheet.dpi), None, True, model)
+            ink = Ink.of(np.asarray(image))
+            placement, *_ = upright.find(Raster(image, sheet.dpi), ink, None, True, model)
             found = placement.rotation
             errors.append(abs(placement.skew - slope))
             seconds[lay] += time.process_time() - started

@@ -49,7 +49,12 @@ class Bench:
     @asynccontextmanager
     async def served(self, recognizer, *flags):
         """A warm server with its default settings."""
-        flags = *recognizers.FLAGS[recognizer], "--render-workers", len(os.sched_getaffinity(0)), *flags
+        flags = (
+            *recognizers.FLAGS[recognizer],
+            "--render-workers",
+            len(os.sched_getaffinity(0)),
+            *flags,
+        )
         module, folder = ("pagestream_server",), self.folder / recognizer
         with ServerProcess(module, folder, *flags, env={"PAGESTREAM_CACHE": "1"}) as server:
             async with AsyncClient(server.address) as client:
@@ -121,7 +126,10 @@ async def rapidocr(bench):
         scores = real_paper.score(REAL_PAPER, "receipts", pages, bench.folder)
         found[recognizer] = {k: round(v, 3) for k, v in (scores | {"cpu_seconds": seconds}).items()}
     share = found["auto"]["cpu_seconds"] / found["rapidocr_cpu_seconds"]
-    return found | {"share": round(share, 2), "passed": found["auto"]["word_f1"] >= 0.93 and share <= 0.5}
+    return found | {
+        "share": round(share, 2),
+        "passed": found["auto"]["word_f1"] >= 0.93 and share <= 0.5,
+    }
 
 
 async def cores(bench):
@@ -131,7 +139,10 @@ async def cores(bench):
         os.sched_setaffinity(0, allowed)
         async with bench.served("tesseract") as (client, _):
             seconds.append(await _export(client, bench.books, "md"))
-    return {"ratio": round(seconds[0] / seconds[1], 2), "passed": seconds[0] / seconds[1] >= 0.7 * len(every)}
+    return {
+        "ratio": round(seconds[0] / seconds[1], 2),
+        "passed": seconds[0] / seconds[1] >= 0.7 * len(every),
+    }
 
 
 async def latency(bench):
@@ -139,7 +150,9 @@ async def latency(bench):
 
     async def command(**variables):
         started = time.perf_counter()
-        assert cli("read", page, env={"XDG_STATE_HOME": str(bench.folder)} | variables).returncode == 0
+        assert (
+            cli("read", page, env={"XDG_STATE_HOME": str(bench.folder)} | variables).returncode == 0
+        )
         return time.perf_counter() - started
 
     folders = os.pathsep.join(map(str, (recognizers.SMALL, recognizers.TINY)))

@@ -13,6 +13,7 @@ from PIL import Image
 from pagestream_engine.child import WORKER
 from pagestream_engine.protocol import EngineError, EngineSettings, Window
 from pagestream_page import render
+from pagestream_page.decode.files import count_pages
 from pagestream_page.inputs import InputFile
 from pagestream_page.options import RenderOptions
 from tests.bench import rivals
@@ -61,8 +62,8 @@ def ingest_seconds(files, rounds):
         started = time.process_time()
         for path in files:
             file, target = InputFile(path), path.with_suffix(".page")
-            render.count_pages(file, LIMITS)
-            render.render(file, 0, target, RenderOptions(), LIMITS, None)
+            count_pages(file, LIMITS)
+            render.render_page(file, 0, target, RenderOptions())
         return (time.process_time() - started) / len(files)
 
     return statistics.median(once() for _ in range(rounds))

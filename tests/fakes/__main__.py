@@ -5,4 +5,5 @@ import sys
 if __name__ == "__main__":
     from pagestream_server.command import command
 
-    command(obj=[sys.executable, "-m", "tests.fakes.worker"], default_map={"second_reader": False})
+    defaults = {"engine": ["local"], "second_reader": False}
+    command(obj=[sys.executable, "-m", "tests.fakes.worker"], default_map=defaults)

@@ -1,4 +1,4 @@
-"""Sheets of paper as scanners and programs make them, and what ingest makes of them."""
+"""Sheets of paper as scanners and programs make them, and what the page library makes of them."""
 
 import textwrap
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import pymupdf
 from PIL import Image, ImageChops, ImageStat
 
 from pagestream_page import render
+from pagestream_page.decode import files
 from pagestream_page.inputs import InputFile
 from pagestream_page.options import RenderOptions
 from pagestream_page.results import Rendered
@@ -48,11 +49,11 @@ class Prepared:
     image: Image.Image | None
 
 
-def prepare(path, index=0, *, folder=None, password="", limits=None, classifier=None, **treatment):
+def prepare(path, index=0, *, folder=None, password="", limits=None, **options):
     target = (folder or path.parent) / "page"
     target.unlink(missing_ok=True)
-    file, how = InputFile(path, password), RenderOptions(**treatment)
-    page = render.render(file, index, target, how, limits or LIMITS, classifier)
+    file, how = InputFile(path, password), RenderOptions(limits=limits or LIMITS, **options)
+    page = render.render_page(file, index, target, how)
     if not target.exists():
         return Prepared(page, None)
     with Image.open(target) as image:
@@ -61,4 +62,4 @@ def prepare(path, index=0, *, folder=None, password="", limits=None, classifier=
 
 
 def count(path, password="", limits=None):
-    return render.count_pages(InputFile(path, password), limits or LIMITS)
+    return files.count_pages(InputFile(path, password), limits or LIMITS)

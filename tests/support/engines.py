@@ -5,7 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 
 from pagestream_engine import catalog
 from pagestream_engine.protocol import Delta, EngineSettings
-from tests.support.local_server import running
+from tests.support.local_server import PIPELINE, running
 
 
 class InProcess:
@@ -47,7 +47,8 @@ class InProcess:
 
 
 def tesseract():
-    return InProcess(name="pipeline", recognizer="tesseract")
+    """The pipeline engine, which in `running` has Tesseract's models alone."""
+    return PIPELINE
 
 
 @asynccontextmanager

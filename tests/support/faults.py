@@ -27,7 +27,7 @@ class Reading(NamedTuple):
 async def reading(image, raw, grammar, recognizer="tesseract"):
     width, height = Image.open(image).size
     fill(page := Page(width=width, height=height), PageText(0, raw, False, 0), grammar)
-    return Reading(image.stem, page, await recognized(image, recognizer))
+    return Reading(image.stem, page, recognized(image, recognizer))
 
 
 async def of_unlimited_ocr(folder, recognizer="tesseract"):

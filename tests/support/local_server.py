@@ -8,8 +8,8 @@ import grpc
 from pagestream import AsyncClient
 from pagestream.v1.service_pb2_grpc import PagestreamServiceStub
 from pagestream_server.server import Server, serving
-from pagestream_server.settings import Settings
-from pagestream_server.workers.pool import RenderProcess
+from pagestream_server.settings import PipelineSettings, Settings
+from pagestream_server.workers.process import Worker
 from tests.fakes.engine import FakeEngine
 from tests.support.waiting import all_free, eventually
 
@@ -19,14 +19,17 @@ DEFAULTS = {
     "max_input_mib": 64,
     "tail_cache_mib": 64,
     "drain": 10,
+    "pipeline": PipelineSettings("tesseract"),
+    "second_reader": False,
 }
+PIPELINE = object()
 # A render process takes a second to start, and keeps nothing of a server, so they are used again.
 _idle_renderers = []
 
 
 @contextmanager
 def _renderers(count):
-    lent = [_idle_renderers.pop() if _idle_renderers else RenderProcess() for _ in range(count)]
+    lent = [_idle_renderers.pop() if _idle_renderers else Worker() for _ in range(count)]
     try:
         yield lent
     finally:
@@ -57,11 +60,14 @@ class Running:
 
 
 @asynccontextmanager
-async def running(folder, engine=None, render_workers=1, others=(), second_reader=None, **settings):
+async def running(folder, engine=None, render_workers=1, others=(), **settings):
     engine, settings = engine or FakeEngine(), Settings(data_dir=folder, **DEFAULTS | settings)
+    default, *lazy = (None if one is PIPELINE else one for one in (engine, *dict(others).values()))
     with _renderers(render_workers + settings.render_lanes) as renderers:
         async with (
-            serving(settings, engine, renderers, dict(others), second_reader) as server,
+            serving(
+                settings, default, renderers, dict(zip(dict(others), lazy, strict=True))
+            ) as server,
             AsyncClient(server.listener.address, patience=5) as client,
             grpc.aio.insecure_channel(server.listener.address) as channel,
         ):

@@ -17,8 +17,9 @@ from pagestream_engine.child import WORKER, ChildEngine
 ROOT = Path(__file__).parents[2]
 FAKE = ("tests.fakes",)
 RIG = ("tests.rig", "v2")
-# Benchmarks repeat pages, so they turn the cache off. Tests have a library's server stop soon.
-KEPT = ("PAGESTREAM_CACHE", "PAGESTREAM_IDLE_SECONDS")
+# Benchmarks repeat pages, so they turn the cache off. Tests have a library's server stop soon,
+# and read the same whether or not the hub has PP-OCR for this machine.
+KEPT = ("PAGESTREAM_CACHE", "PAGESTREAM_IDLE_SECONDS", "PAGESTREAM_RECOGNIZER")
 
 
 def free_port():

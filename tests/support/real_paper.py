@@ -4,7 +4,6 @@ import importlib.util
 import json
 
 
-
 def score(real_paper, name, pages, folder):
     """Score a set by the scorer that comes with it. Each of the `pages` is a file's only one."""
     spec = importlib.util.spec_from_file_location("score", real_paper / "score.py")

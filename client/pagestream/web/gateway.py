@@ -30,6 +30,8 @@ class Gateway:
     needs_tokens: bool = False
     # Further names that it is reached by.
     hosts: tuple[str, ...] = ()
+    # For a session that names none, as Mistral's clients cannot.
+    language: str | None = None
     # The server's, once it has been asked.
     max_input_bytes: int = 0
 

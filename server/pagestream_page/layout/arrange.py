@@ -6,7 +6,14 @@ from PIL import Image
 from pagestream_page.geometry import Rect, Region, Word
 from pagestream_page.layout import grid, listings
 from pagestream_page.layout.direction import Direction
-from pagestream_page.layout.lines import bounds, flatten, font_size, group_lines, group_rows, text_of
+from pagestream_page.layout.lines import (
+    bounds,
+    flatten,
+    font_size,
+    group_lines,
+    group_rows,
+    text_of,
+)
 from pagestream_page.layout.prose import Column
 from pagestream_page.layout.regions import (
     HEADER_AND_FOOTER,
@@ -45,7 +52,9 @@ def _is_till_roll(words: list[Word], paper: Rect) -> bool:
     rows = group_rows(words)
     with_figures = sum(any(map(str.isdigit, text_of(row))) for row in rows)
     plain = sum(len(group_lines(row)) == 1 for row in rows)
-    is_like_one = with_figures >= _FIGURE_ROWS_SHARE * len(rows) and plain >= _PLAIN_ROWS_SHARE * len(rows)
+    is_like_one = with_figures >= _FIGURE_ROWS_SHARE * len(
+        rows
+    ) and plain >= _PLAIN_ROWS_SHARE * len(rows)
     return len(rows) >= _TILL_ROLL_ROWS and is_like_one
 
 

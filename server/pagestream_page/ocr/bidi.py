@@ -18,5 +18,7 @@ def in_reading_order(words: Line) -> Line:
     for is_space, run in groupby(logical_order(text), lambda at: text[at] == " "):
         if not is_space:
             places = list(run)
-            result.append(replace(words[owners[places[0]]], text="".join(text[at] for at in places)))
+            result.append(
+                replace(words[owners[places[0]]], text="".join(text[at] for at in places))
+            )
     return result

@@ -22,7 +22,7 @@ _DISPUTED = 0.8
 # Between two readings, one whose words are all known is taken as this many times likelier.
 _KNOWN_ODDS = E("MODDS", 4)
 # Once this share of a line is in doubt, the rest is worth reading with it, for the context.
-_MOSTLY = E("MOSTLY", .5)
+_MOSTLY = E("MOSTLY", 0.5)
 # Recognisers differ in the shapes of quotation marks and dashes, which is no disagreement.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
@@ -79,7 +79,9 @@ def _with_confidence(words: Line, factor: float = 1, least: float = 0) -> Line:
     return [replace(word, confidence=max(factor * word.confidence, least)) for word in words]
 
 
-def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float = 1, dispute: bool = True) -> Line:
+def merged(
+    first: Line, second: Line, vocabulary: Vocabulary, trust: float = 1, dispute: bool = True
+) -> Line:
     """Take the likelier of two readings for each stretch. The second gets `trust` times the odds.
 
     With `dispute`, the words on which they disagree become doubtful.
@@ -87,7 +89,7 @@ def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float = 1, 
 
     def likelihood(words: Sequence[Word]) -> float:
         if not words:
-            return E("EMPTY", .3)
+            return E("EMPTY", 0.3)
         odds = min(vocabulary.odds(word.text, _KNOWN_ODDS) for word in words)
         return odds * min(word.confidence for word in words)
 
@@ -102,7 +104,11 @@ def merged(first: Line, second: Line, vocabulary: Vocabulary, trust: float = 1, 
 
 
 def reread(
-    words: Line, unsure: Sequence[Doubt], recognizer: Recognizer, vocabulary: Vocabulary, trust: float
+    words: Line,
+    unsure: Sequence[Doubt],
+    recognizer: Recognizer,
+    vocabulary: Vocabulary,
+    trust: float,
 ) -> Line:
     """Return a line's words, after the recogniser has had its say on the `unsure` runs."""
     words = list(words)

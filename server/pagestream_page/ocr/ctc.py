@@ -88,7 +88,7 @@ def readings(
                     grown[longer, label] += so_far * chance
         beam = grown or beam
         if len(beam) > _BEAM:
-            beam = dict(sorted(beam.items(), key=lambda path: -path[1])[: _BEAM])
+            beam = dict(sorted(beam.items(), key=lambda path: -path[1])[:_BEAM])
     result: dict[Labels, float] = defaultdict(float)
     for (prefix, _), chance in beam.items():
         result[prefix] += chance

@@ -53,7 +53,13 @@ def _outlines(probabilities: Any, scale: float) -> Iterator[cv2.typing.RotatedRe
         angle -= 90 * quarters
         width, height = (height + 1, width + 1) if quarters % 2 else (width + 1, height + 1)
         if width < _SLOPED_ASPECT * height:
-            x, y, width, height, angle = left + (across - 1) / 2, top + (down - 1) / 2, across, down, 0
+            x, y, width, height, angle = (
+                left + (across - 1) / 2,
+                top + (down - 1) / 2,
+                across,
+                down,
+                0,
+            )
         more = _UNCLIP * width * height / (width + height)
         centre = (x + 0.5) / scale, (y + 0.5) / scale
         yield centre, ((width + more) / scale, (height + more) / scale), angle
@@ -76,7 +82,9 @@ class Detector:
             tile = image[top - above : bottom + _TILE_MARGIN, left - before : right + _TILE_MARGIN]
             tile = np.pad(tile, [(0, -side % _STRIDE) for side in tile.shape], mode="edge")
             own = result[top:bottom, left:right]
-            own[:] = self._model(standardized(tile))[0, 0, above:, before:][: len(own), : own.shape[1]]
+            own[:] = self._model(standardized(tile))[0, 0, above:, before:][
+                : len(own), : own.shape[1]
+            ]
         return result
 
     def find(self, ink: Ink, is_retry: bool) -> list[TextLine]:
@@ -97,7 +105,9 @@ class Detector:
             box = Rect(-across / 2, -down / 3, across / 2, down / 3).moved(x, y)
             parts = boxes[own] if len(own) else np.array([box]).clip(0).round().astype(np.int64)
             line = TextLine(own, parts, outline)
-            is_column = len(own) and down > across and line.box.height > _STACKED * extents[own, 1].max()
+            is_column = (
+                len(own) and down > across and line.box.height > _STACKED * extents[own, 1].max()
+            )
             if not is_column:
                 is_free[own] = False
                 lines.append(line)

@@ -95,7 +95,9 @@ class Trial:
 
         return [main, *filter(has_a_line, fits)]
 
-    def _lines_in_other_script(self, first: str, candidates: Sequence[str]) -> tuple[str, list[TextLine]]:
+    def _lines_in_other_script(
+        self, first: str, candidates: Sequence[str]
+    ) -> tuple[str, list[TextLine]]:
         """Return a language of another script than `first`'s, and the lines that are in it, if any."""
         poor = [line for line in self._sample if self._fit(first, line) < _POOR_FIT]
         if len(poor) < _SOME_LINES * len(self._sample):
@@ -112,7 +114,9 @@ class Trial:
             least = max(self._fit(first, line) + _CLEARLY_BETTER, _POOR_FIT)
             return has_letters and self._fit(other, line) >= least
 
-        return other, list(filter(is_foreign, self._sample)) if any(map(is_foreign, longest)) else []
+        return other, list(filter(is_foreign, self._sample)) if any(
+            map(is_foreign, longest)
+        ) else []
 
     def choose(self, candidates: Sequence[str]) -> list[str]:
         """Return the candidates that the page is in, the main one first.

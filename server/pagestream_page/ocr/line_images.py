@@ -17,7 +17,7 @@ E = lambda n, d: float(os.environ.get(n, d))
 _MARGIN = 0.21
 _END_MARGIN = 0.04
 # All but this palest share of a line's ink is made black, which mends faded and broken letters.
-_PALE_SHARE = E("Q", .25)
+_PALE_SHARE = E("Q", 0.25)
 _OTHER, _OWN = 1, 2
 
 
@@ -54,7 +54,9 @@ def _black_on_white(darkness: Any, own: Any, pale_share: float) -> Grey:
     return np.asarray(cv2.addWeighted(darkness, -255 / black, darkness, 0, 255))
 
 
-def from_components(ink: Ink, line: TextLine, is_text: NDArray[np.bool_], turns: int = 0) -> LineImage:
+def from_components(
+    ink: Ink, line: TextLine, is_text: NDArray[np.bool_], turns: int = 0
+) -> LineImage:
     """Cut a line out without the tips of its neighbours, and turn it by quarters anticlockwise.
 
     `is_text` tells for each label of the page's components whether it is in some line.
@@ -71,7 +73,9 @@ def from_components(ink: Ink, line: TextLine, is_text: NDArray[np.bool_], turns:
         darkness[cv2.dilate(other, kernel(3, 3)) > own] = 0
     pixels = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns)
     above, beside = (max(round(share * len(pixels)), 1) for share in (_MARGIN, _END_MARGIN))
-    pixels = cv2.copyMakeBorder(pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255)
+    pixels = cv2.copyMakeBorder(
+        pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255
+    )
     return LineImage(np.asarray(pixels), columns.start - beside, rows.start - above)
 
 
@@ -87,4 +91,6 @@ def from_outline(ink: Ink, outline: cv2.typing.RotatedRect) -> LineImage:
     if light[[0, -1]].mean() < 128:
         grey, light = ~grey, ~light
     darkness = cv2.subtract(np.full_like(grey, cv2.mean(grey, light)[0]), grey)
-    return LineImage(_black_on_white(darkness, ~light, E("DQ", .8)), x - size[0] / 2, y - size[1] / 2)
+    return LineImage(
+        _black_on_white(darkness, ~light, E("DQ", 0.8)), x - size[0] / 2, y - size[1] / 2
+    )

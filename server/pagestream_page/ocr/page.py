@@ -29,10 +29,10 @@ from pagestream_page.options import ReadOptions
 E = lambda n, d: float(os.environ.get(n, d))
 
 # A word that is less sure than this is read again, and so is one that is unknown and not certain.
-_UNSURE = E("BELOW", .5)
-_UNSURE_IF_UNKNOWN = E("UNKNOWN", .95)
+_UNSURE = E("BELOW", 0.5)
+_UNSURE_IF_UNKNOWN = E("UNKNOWN", 0.95)
 # On a hard page, a whole line is read again for one word that is less sure than this.
-_UNSURE_IF_HARD = E("HBELOW", .9)
+_UNSURE_IF_HARD = E("HBELOW", 0.9)
 # On a hard page, the strong recogniser is this many times likelier to be right than it seems.
 _TRUST_IF_HARD = E("HTRUST", 10)
 # In line heights: how much of a page the strong recogniser reads, in about four seconds.
@@ -53,7 +53,9 @@ def _fitted(words: Line, line: TextLine) -> Line:
     result = []
     for index, word in enumerate(words):
         own = parts[nearest == index]
-        box = around(own) if len(own) else word.box._replace(top=line.box.top, bottom=line.box.bottom)
+        box = (
+            around(own) if len(own) else word.box._replace(top=line.box.top, bottom=line.box.bottom)
+        )
         result.append(replace(word, box=box, text=typography.in_its_case(word.text, own)))
     return result
 
@@ -155,7 +157,9 @@ class _Reader:
                 turned.append(words)
                 level = [line for line in level if line not in stack]
         parted = [self._superscripts(line) for line in level]
-        for (line, raised), words in zip(parted, self._read([line for line, _ in parted]), strict=True):
+        for (line, raised), words in zip(
+            parted, self._read([line for line, _ in parted]), strict=True
+        ):
             words = self._finished(line, words, raised)
             yield line.box, words, self._judge.is_unread(line, words)
         yield from ((words[0].box, words, False) for words in turned)
@@ -182,7 +186,9 @@ def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) 
             dismissed.append(box)
     sure = (word.box for line in lines if confidence(line) >= dirt.SURE for word in line)
     texts = [word.text for line in lines for word in line]
-    languages = [*reader.languages] or options.languages or function_words.likely_languages(texts)[:1]
+    languages = (
+        [*reader.languages] or options.languages or function_words.likely_languages(texts)[:1]
+    )
     is_guessed = how.language and not (options.languages or how.is_hard)
     return Recognition(
         lines,

@@ -71,7 +71,9 @@ def _by_tesseract(lines: PageLines, models: Models, candidates: Sequence[str]) -
     return plan, trial.fits(main) and not is_missing
 
 
-def _by_ppocr(ink: Ink, rules: Sequence[Rect], files: PpOcrFiles, easy: Plan | None, is_retry: bool) -> Plan:
+def _by_ppocr(
+    ink: Ink, rules: Sequence[Rect], files: PpOcrFiles, easy: Plan | None, is_retry: bool
+) -> Plan:
     """Return the plan for a hard page. `easy` is Tesseract's, if that knows the language."""
     detected = loaded.detector(files.detector).find(ink, is_retry)
     cheap, strong = (loaded.ppocr(files.recognizers[index]) for index in (0, -1))

@@ -20,9 +20,9 @@ E = lambda n, d: float(os.environ.get(n, d))
 _HEIGHT = 48
 _STRIDE = 8
 # Its time goes with a line's width, and it reads narrow letters as well as wide ones.
-_SQUEEZE = E("PS", .85)
+_SQUEEZE = E("PS", 0.85)
 # As a share of a line's height: the paper that it needs at each end.
-_MARGIN = E("PB", .12)
+_MARGIN = E("PB", 0.12)
 
 
 @contextmanager
@@ -41,7 +41,11 @@ def loading(file: Path) -> Iterator[None]:
 def _characters(model: Model, file: Path) -> list[str]:
     """Return each label's text. The makers list them beside the model, and others inside it."""
     listed = model.session.get_modelmeta().custom_metadata_map.get("character", "").splitlines()
-    settings = [path for path in (file.with_suffix(".yml"), file.with_name("inference.yml")) if path.is_file()]
+    settings = [
+        path
+        for path in (file.with_suffix(".yml"), file.with_name("inference.yml"))
+        if path.is_file()
+    ]
     if settings and not listed:
         import yaml
 

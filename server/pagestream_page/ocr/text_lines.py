@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from pagestream_page.geometry import Rect
 from pagestream_page.image.ink import Boxes, Ink, around, crop, kernel, sizes
+from pagestream_page.inputs import UnreadableError
 
 # The work is done on a grid with this many cells to a letter's height.
 _CELLS = 8
@@ -40,6 +42,8 @@ _RIM = 0.33
 _SHORTEST_WORD = 4
 # In pixels. No recogniser reads smaller letters.
 _SMALLEST_PRINT = 6
+# A broadsheet of share prices has a third as many. This bounds the work on a page of noise.
+_MOST_LINES = 15_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +196,13 @@ def _with_fragments(lines: list[TextLine]) -> list[TextLine]:
         # The loop of a g breaks off in worn type. It is then one of a few that touch the line.
         is_sparse = len(line.parts) <= 2 or sizes(line.parts)[0].sum() < box.width / 2
         touches = offset * height < (0.55 * height + box.height / 2)
-        is_below = is_sparse & touches & (gap < 0) & (box.height < 0.6 * height) & (middles[index] > middles[:index])
+        is_below = (
+            is_sparse
+            & touches
+            & (gap < 0)
+            & (box.height < 0.6 * height)
+            & (middles[index] > middles[:index])
+        )
         hosts = np.flatnonzero(is_within | is_beside | is_below)
         if len(hosts):
             host = int(hosts[offset[hosts].argmin()])
@@ -202,21 +212,29 @@ def _with_fragments(lines: list[TextLine]) -> list[TextLine]:
     return [TextLine.joined(group) if group[1:] else group[0] for group in groups.values()]
 
 
+def _among(
+    ink: Ink, is_free: NDArray[np.bool_], size: float, rules: Sequence[Rect]
+) -> list[TextLine]:
+    """Return the lines that the free components make, which are then no longer free."""
+    if not is_free.any():
+        return []
+    lines = list(islice(_grouped(ink, np.flatnonzero(is_free), size, rules), _MOST_LINES + 1))
+    if len(lines) > _MOST_LINES:
+        cause = f"its marks make over {_MOST_LINES:,} lines, which no page of text has"
+        raise UnreadableError("INPUT_TOO_LARGE", cause)
+    for line in lines:
+        is_free[line.components] = False
+    return _with_fragments(lines)
+
+
 def find(ink: Ink, rules: Sequence[Rect], taken: Sequence[TextLine] = ()) -> list[TextLine]:
     """Group what is not `taken` into lines: text of the page's usual size, then any much smaller."""
     is_free = np.ones(len(ink.components.boxes), bool)
-
-    def lines_left_by(others: Sequence[TextLine], size: float) -> list[TextLine]:
-        for line in others:
-            is_free[line.components] = False
-        size = size or ink.components.letter_height(_SMALLEST_LETTER * usual, is_free) or 0
-        if not is_free.any() or (size != usual and size < _SMALLEST_PRINT):
-            return []
-        return _with_fragments(list(_grouped(ink, np.flatnonzero(is_free), size, rules)))
-
-    usual = ink.letter_height
-    lines = lines_left_by(taken, usual)
-    small = lines_left_by(lines, 0)
+    for line in taken:
+        is_free[line.components] = False
+    lines = _among(ink, is_free, ink.letter_height, rules)
+    size = ink.components.letter_height(_SMALLEST_LETTER * ink.letter_height, is_free) or 0
+    small = _among(ink, is_free, size, rules) if size >= _SMALLEST_PRINT else []
     return lines + [line for line in small if len(line.components) >= _SHORTEST_WORD]
 
 

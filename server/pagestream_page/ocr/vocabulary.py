@@ -33,7 +33,11 @@ class Vocabulary:
         word = word[::-1] if BACKWARD.match(word) else word
         spellings = [word]
         if word[:1].isupper():
-            spellings += [word.lower(), word.capitalize()] if word.isupper() else [word[0].lower() + word[1:]]
+            spellings += (
+                [word.lower(), word.capitalize()]
+                if word.isupper()
+                else [word[0].lower() + word[1:]]
+            )
         return any(text in data.words for data in self._languages for text in spellings)
 
     def knows(self, word: str) -> bool:

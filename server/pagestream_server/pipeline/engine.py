@@ -44,7 +44,9 @@ class Pipeline:
             await self.jobs.load(self._models)
         except ModelError as error:
             raise EngineError(str(error)) from None
-        advice = "install Debian's {package} or conda-forge's tesseract there, and restart the server"
+        advice = (
+            "install Debian's {package} or conda-forge's tesseract there, and restart the server"
+        )
         if settings.recognizer == "ppocr":
             advice = "install {package} there, and start it without --recognizer ppocr"
         self.info = EngineInfo(
@@ -67,7 +69,9 @@ class Pipeline:
         if lacking := self.info.lacks(settings.language):
             raise EngineError(f"{lacking}, or change --language")
 
-    def options(self, render: RenderOptions, language: str, confidence: bool = False) -> ReadOptions:
+    def options(
+        self, render: RenderOptions, language: str, confidence: bool = False
+    ) -> ReadOptions:
         """Say how to read a page of a session. Its `language` is "" for the server's own."""
         codes = (language or self._settings.language).split("+")
         return ReadOptions(

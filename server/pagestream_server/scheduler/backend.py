@@ -52,9 +52,7 @@ class Backend:
     Its windows may fill `memory` bytes of shared memory.
     """
 
-    def __init__(
-        self, engine: ManagedEngine, tails: TailCache, retries: int, memory: int
-    ) -> None:
+    def __init__(self, engine: ManagedEngine, tails: TailCache, retries: int, memory: int) -> None:
         self.engine, self.tails, self.retries = engine, tails, retries
         # Why it cannot read now, for people, and an event that is set when that changes.
         self.outage, self.outage_changed = "", asyncio.Event()

@@ -31,7 +31,9 @@ def fingerprint(pixels: str, engine: EngineInfo, options: Options) -> str:
     if not (pixels and engine.revision):
         return ""
     reader = _code(), engine.name, engine.model, engine.revision, engine.page_cap
-    settings = [item for item in structs.asdict(options).items() if item[0] not in _NO_EFFECT_ON_TEXT]
+    settings = [
+        item for item in structs.asdict(options).items() if item[0] not in _NO_EFFECT_ON_TEXT
+    ]
     return hashlib.sha256(json.encode([pixels, reader, settings])).hexdigest()[:32]
 
 

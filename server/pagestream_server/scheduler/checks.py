@@ -15,7 +15,11 @@ class Checks:
     """Checks a model's pages against their `readings`, which its buffer keeps by page number."""
 
     def __init__(
-        self, second: SecondReader, readings: dict[int, SecondReadings], backend: Backend, lease: Lease
+        self,
+        second: SecondReader,
+        readings: dict[int, SecondReadings],
+        backend: Backend,
+        lease: Lease,
     ) -> None:
         self._second, self._readings, self._backend, self._lease = second, readings, backend, lease
         self._is_on = second.is_wanted and lease.options.verify is not False

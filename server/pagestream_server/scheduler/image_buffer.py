@@ -41,7 +41,9 @@ class ImageBuffer(PageBuffer):
     async def _render(self, page: Held, file: InputFile, options: RenderOptions) -> None:
         number, index = page.result.number, page.result.input.index
         target = Path(self.image(number))
-        await self._note(page, await self._jobs.render(self._lease.requester, file, index, target, options))
+        await self._note(
+            page, await self._jobs.render(self._lease.requester, file, index, target, options)
+        )
         if not page.result.status:
             subject = Subject(self._parts(page), page.rendered, file, index, page.options.language)
             self._readings[number] = SecondReadings(self._second, self._jobs, self._lease, subject)
@@ -91,7 +93,9 @@ class ImageBuffer(PageBuffer):
         assert grammar is not None
         confidence = self._lease.options.confidence
         if edges := self._held[number].rendered.edges:
-            await asyncio.to_thread(fill_from_parts, result, list(texts), edges, grammar, confidence)
+            await asyncio.to_thread(
+                fill_from_parts, result, list(texts), edges, grammar, confidence
+            )
         else:
             await asyncio.to_thread(fill, result, texts[0], grammar, confidence)
         return result

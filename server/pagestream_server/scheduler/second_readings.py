@@ -55,7 +55,9 @@ class SecondReadings:
         try:
             if page.born_digital and extent != "sample":
                 place = subject.file, subject.page_index, page.placement.rotation
-                if not self._recognized and (layer := await self._jobs.text_layer(self._lease.requester, *place)):
+                if not self._recognized and (
+                    layer := await self._jobs.text_layer(self._lease.requester, *place)
+                ):
                     return readings.of_text_layer(layer, page.width, page.height)
             parts = [await self._recognize(part, extent) for part in subject.parts]
         except (EngineError, UnreadableError) as error:
@@ -65,7 +67,9 @@ class SecondReadings:
 
     async def crops(self, image: str) -> list[Crop]:
         """Cut one of the page's images up for a region model. Raises EngineError if that fails."""
-        reading = await self._second.read(self._lease.requester, image, self._subject.language, "blocks")
+        reading = await self._second.read(
+            self._lease.requester, image, self._subject.language, "blocks"
+        )
         if reading.recognition is None or reading.content is None:
             return []
         self._recognized[image] = reading.recognition

@@ -103,7 +103,9 @@ class SessionRecord(Record):
     # The pages that a person has turned, with the degrees.
     rotations: Mapped[dict[str, int]] = mapped_column(default_factory=dict, server_default="{}")
     # The pages that a person has had read in other languages than the session's, with those.
-    languages: Mapped[dict[str, str]] = mapped_column(JSON, default_factory=dict, server_default="{}")
+    languages: Mapped[dict[str, str]] = mapped_column(
+        JSON, default_factory=dict, server_default="{}"
+    )
 
 
 class InputRecord(Record):

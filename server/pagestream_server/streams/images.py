@@ -34,9 +34,7 @@ class _Copy:
 class Images:
     """Draws pages, from local copies of their inputs that `sweep` deletes."""
 
-    def __init__(
-        self, database: Database, jobs: Jobs, new_files: Callable[[], InputFiles]
-    ) -> None:
+    def __init__(self, database: Database, jobs: Jobs, new_files: Callable[[], InputFiles]) -> None:
         self._database, self._jobs, self._new_files = database, jobs, new_files
         # By session and sequence number, the one used last at the end.
         self._copies: dict[tuple[str, int], _Copy] = {}

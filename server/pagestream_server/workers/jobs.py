@@ -86,7 +86,9 @@ class Jobs:
         """Run a job on a page, and again without its text layer if that fails or is too slow."""
         function, seconds = f"pagestream_page.{function}", self._limits.render_seconds
         turns = options.turn_scans and self._turns_scans
-        options = replace(options, limits=self._limits, turn_scans=turns, classifier=self._classifier)
+        options = replace(
+            options, limits=self._limits, turn_scans=turns, classifier=self._classifier
+        )
         if options.text_layer:
             try:
                 job = Job(function, arguments(options), seconds, _LAYER_SHARE * seconds)
@@ -125,7 +127,11 @@ class Jobs:
 
         callbacks = Handler(on_line) if on_line else len, Handler(on_rendered, answers=True)
         reading: Reading = await self._on_page(
-            who, "read:read_page", lambda how: [file, index, how, *callbacks], options, is_rendered.is_set
+            who,
+            "read:read_page",
+            lambda how: [file, index, how, *callbacks],
+            options,
+            is_rendered.is_set,
         )
         return reading
 

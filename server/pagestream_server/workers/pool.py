@@ -73,7 +73,9 @@ async def _run_on(worker: Worker, job: Job) -> Any:
     except CrashError:
         raise UnreadableError("CORRUPT_INPUT", "it crashes the decoder") from None
     except TimeoutError:
-        raise UnreadableError("INPUT_TOO_LARGE", f"it takes over {job.seconds:g} s to read") from None
+        raise UnreadableError(
+            "INPUT_TOO_LARGE", f"it takes over {job.seconds:g} s to read"
+        ) from None
     except MemoryError:
         raise UnreadableError("INPUT_TOO_LARGE", NO_MEMORY) from None
     except OSError as error:

@@ -6,7 +6,7 @@ from rapidfuzz.distance import Levenshtein
 
 from tests.support import ollama, paper
 from tests.support.absent import absent
-from tests.support.engines import InProcess, tesseract
+from tests.support.engines import InProcess
 from tests.support.local_server import running
 from tests.support.pages import encode
 from tests.support.waiting import collect
@@ -23,7 +23,7 @@ async def test_the_top_of_a_scanned_page_is_read_and_checked(corpus, tmp_path):
     top = encode(scan.crop((0, 315, scan.width, 600)), dpi=(300, 300))
     with ollama.serving(tmp_path) as url:
         remote = InProcess(name="remote", remote_url=url, model="granite-docling")
-        async with running(tmp_path / "data", remote, second_reader=tesseract()) as app:
+        async with running(tmp_path / "data", remote, second_reader=True) as app:
             [page] = await collect(app.client.read(top, verify=True))
     text = " ".join(block.text for block in page.blocks)
     truth = " ".join(book.with_suffix(".txt").read_text().split())

@@ -8,7 +8,7 @@ import pytest
 from pagestream import InputError
 from pagestream_page.layout import model
 from pagestream_server.document.export import markdown
-from pagestream_server.workers import pool
+from pagestream_server.workers import jobs
 from tests.bench.tables import table_page
 from tests.page.sheets import PROSE, prepare, typeset
 from tests.support import field_cases as cases
@@ -184,11 +184,11 @@ def test_the_price_list_of_2000_cells_is_read(read, default_cases):
 
 
 async def test_a_page_whose_layer_takes_too_long_goes_to_the_engine(app, monkeypatch, caplog):
-    monkeypatch.setattr(pool, "_LAYER_TIME", 1e-5)
+    monkeypatch.setattr(jobs, "_LAYER_SHARE", 1e-5)
     document, _ = table_page(5000, "cells")
     (result,) = await collect(app.client.read(document.tobytes(), text_layer="auto"))
     assert (result.source, result.status) == ("model", "ok")
-    assert "goes without its text layer" in caplog.text
+    assert "without its text layer" in caplog.text
 
 
 def test_labels_outside_a_long_tables_rules_stay_with_their_rows(read):

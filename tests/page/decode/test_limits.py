@@ -17,7 +17,9 @@ from pagestream_page.decode.pdf import pages as pdf
 from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_page.options import RenderOptions
 from pagestream_server.fair_queue import Requester
-from pagestream_server.workers.pool import Ingest, RenderProcess
+from pagestream_server.workers.jobs import Jobs
+from pagestream_server.workers.pool import Pool
+from pagestream_server.workers.process import Worker
 from tests.fakes.engine import identities
 from tests.page.sheets import count, prepare
 from tests.support import pages
@@ -133,18 +135,18 @@ async def crash_whatever_reads(path):
 @pytest.mark.parametrize(("fault", "reason"), [("hang", "too_large"), ("crash", "unreadable")])
 @pytest.mark.slow
 async def test_a_renderer_that_fails_costs_one_page(app, monkeypatch, fault, reason):
-    ingest, one_at_a_time = app.server.ingest, asyncio.Lock()
-    render, limits = ingest.render, ingest._limits
+    jobs, one_at_a_time = app.server.jobs, asyncio.Lock()
+    render, limits = jobs.render, jobs._limits
 
     async def strict_on_the_second_page(who, file, index, *rest):
         async with one_at_a_time, contextlib.AsyncExitStack() as stack:
             hurry = index == 1 and fault == "hang"
-            ingest._limits = replace(limits, render_seconds=0.5) if hurry else limits
+            jobs._limits = replace(limits, render_seconds=0.5) if hurry else limits
             if index == 1 and fault == "crash":
                 stack.callback(asyncio.create_task(crash_whatever_reads(file.path)).cancel)
             return await render(who, file, index, *rest)
 
-    monkeypatch.setattr(ingest, "render", strict_on_the_second_page)
+    monkeypatch.setattr(jobs, "render", strict_on_the_second_page)
     session = await app.client.open()
     await session.push(endless_second_page())
     await session.finish()
@@ -153,17 +155,18 @@ async def test_a_renderer_that_fails_costs_one_page(app, monkeypatch, fault, rea
 
 
 async def test_a_worker_lets_go_of_a_deleted_file_and_may_be_killed_while_idle(saved, tmp_path):
-    with contextlib.closing(RenderProcess()) as renderer:
-        ingest = Ingest([renderer], LIMITS, "off")
+    with contextlib.closing(Worker()) as renderer:
+        jobs = Jobs(Pool([renderer]), LIMITS, "off")
         path = saved(pages.tiff([1, 2]))
-        await ingest.render(Requester("a"), InputFile(path), 0, tmp_path / "page", RenderOptions())
+        await jobs.render(Requester("a"), InputFile(path), 0, tmp_path / "page", RenderOptions())
         (process,) = holders(path)
         path.unlink()
         await eventually(lambda: not holders(path))
         process.kill()
-        assert await ingest.count_pages("a", InputFile(saved(pages.tiny(1)))) == 1
+        assert await jobs.count_pages("a", InputFile(saved(pages.tiny(1)))) == 1
 
 
 def test_a_job_that_no_server_is_left_to_stop_ends_its_own_process():
-    code = "from pagestream_server.workers.process import bounded; bounded(0, sum, range(10**15))"
+    job = "Job('builtins:sum', [range(10**15)], 0)"
+    code = f"from pagestream_server.workers.main import Job, run; run({job}, None, None)"
     assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == -signal.SIGALRM

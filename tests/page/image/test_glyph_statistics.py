@@ -1,10 +1,12 @@
 """Which way up a page is, with no model."""
 
+import numpy as np
 import pymupdf
 import pytest
 from PIL import Image
 
-from pagestream_page.image.glyph_statistics import measure
+from pagestream_page.image import glyph_statistics
+from pagestream_page.image.ink import Ink
 from tests.page.sheets import PROSE
 from tests.support.scans import scanned
 
@@ -18,6 +20,10 @@ SCRIPTS = {
     "quotation marks": """"It's 'fine'" he said "isn't it" "No" "I'd say not" she said. """,
     "leaders": "The harbour and the lighthouse . . . . . . . . . . . . . . . .12<br>",
 }
+
+
+def measure(image, dpi):
+    return glyph_statistics.measure(Ink.of(np.asarray(image)), dpi)
 
 
 def sheet(script):

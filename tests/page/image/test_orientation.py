@@ -4,14 +4,12 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageFilter, ImageStat
 
-from pagestream_page.image import classifier, glyph_statistics
+from pagestream_page.image import glyph_statistics
 from pagestream_page.placement import Placement
 from pagestream_page.results import GlyphStatistics
 from pagestream_server.errors import StartupError
-from pagestream_server.workers.pool import Ingest
 from tests.page.sheets import PROSE, difference, prepare, scan, typeset
 from tests.support import pages
-from tests.support.limits import LIMITS
 from tests.support.local_server import running
 from tests.support.orientation import ORIENTATION_MODEL
 from tests.support.waiting import collect
@@ -77,26 +75,26 @@ def test_straightening_cuts_no_print_off_the_corners(saved):
     assert ink[1] == pytest.approx(ink[0], rel=0.002)
 
 
-def test_the_classifier_decides_where_the_letters_leave_a_doubt(saved, monkeypatch, tmp_path):
-    shutil.copy(ORIENTATION_MODEL, tmp_path / "inference.onnx")
+def test_the_classifier_decides_where_the_letters_leave_a_doubt(saved, monkeypatch):
     monkeypatch.setattr(glyph_statistics, "measure", lambda *_: GlyphStatistics())
     sideways = saved(pages.encode(scan().rotate(90, expand=True), "PPM"))
     assert prepare(sideways).page.placement.rotation == 0
-    assert (
-        prepare(sideways, classifier=classifier.named(str(tmp_path))).page.placement.rotation == 90
-    )
+    assert prepare(sideways, classifier=ORIENTATION_MODEL).page.placement.rotation == 90
 
 
-def test_a_path_with_no_model_stops_the_start(saved, tmp_path):
+async def test_a_path_with_no_model_stops_the_start(saved, tmp_path):
     for path, cause in (saved(b"not a model"), "--orientation-model"), (tmp_path, "no such file"):
         with pytest.raises(StartupError, match=cause):
-            Ingest([], LIMITS, str(path))
+            async with running(tmp_path / "data", orientation_model=str(path)):
+                pass
 
 
 async def test_a_fault_of_our_own_costs_the_page_and_not_the_session(tmp_path):
     model = shutil.copy(ORIENTATION_MODEL, tmp_path)
     async with running(tmp_path / "data", orientation_model=model) as app:
         Path(model).unlink()
+        # The worker that checked the model has it loaded.
+        app.server.jobs.pool._idle[-1].close()
         scanned, cutting = await collect(
             app.client.read([pages.encode(scan("HOH " * 99)), pages.tiny(1)])
         )

@@ -7,6 +7,10 @@ import numpy as np
 from PIL import Image
 
 from pagestream import Delta, Page
+from pagestream_page.inputs import InputFile
+from pagestream_page.ocr.models import Models
+from pagestream_page.options import ReadOptions
+from pagestream_page.read import read_page
 from pagestream_page.results import part_path
 from tests.fakes.engine import identities
 from tests.page.sheets import prepare
@@ -23,9 +27,10 @@ def test_a_receipt_is_cut_between_its_lines_at_its_own_width(field_cases, tmp_pa
     assert all(len(part) <= 2 * 640 and part[[0, -1]].min() > 200 for part in parts)
 
 
-def test_a_recogniser_gets_it_whole(field_cases, tmp_path):
-    prepared = prepare(field_cases / "long-receipt.png", folder=tmp_path, for_recognizer=True)
-    assert (prepared.image.size, prepared.page.edges) == ((640, 16000), ())
+def test_a_recogniser_gets_it_whole(field_cases):
+    file, options = InputFile(field_cases / "long-receipt.png"), ReadOptions(models=Models())
+    page = read_page(file, 0, options, is_wanted=lambda _: False).rendered
+    assert (page.width, page.height, page.edges) == (640, 16000, ())
 
 
 async def test_its_parts_make_one_page_between_the_others(app):

@@ -13,7 +13,7 @@ from pagestream_server.api import engines
 from pagestream_server.command import command
 from pagestream_server.scheduler import backends
 from tests.fakes.engine import FakeEngine, expected_texts
-from tests.fakes.words import WordsEngine
+from tests.fakes.page_engine import PageEngine
 from tests.support import pages
 from tests.support.local_server import running
 from tests.support.waiting import collect, eventually
@@ -105,8 +105,8 @@ async def test_an_engines_failure_ends_neither_the_server_nor_other_sessions(tmp
 
 async def test_a_retry_goes_to_whichever_server_has_the_engine(tmp_path):
     shared = {"database": f"sqlite:///{tmp_path}/shared.db", "blobs": str(tmp_path / "blobs")}
-    async with running(tmp_path / "a", WordsEngine(), **shared) as a:
-        await collect(a.client.read(pages.tiff([1, 2]), "s", engine="words"))
+    async with running(tmp_path / "a", PageEngine(), **shared) as a:
+        await collect(a.client.read(pages.tiff([1, 2]), "s", engine="pages"))
         session = a.client.session("s")
         with pytest.raises(PagestreamError, match="no engine 'local'"):
             await session.retry([2], engine="local")
@@ -116,8 +116,8 @@ async def test_a_retry_goes_to_whichever_server_has_the_engine(tmp_path):
             results = await collect(session.results())
             await collect(session.pages())
         info = await session.status()
-    assert [page.engine for page in results] == ["words", "local"]
-    assert (info.state, info.waiting, info.model) == ("complete", "", "words")
+    assert [page.engine for page in results] == ["pages", "local"]
+    assert (info.state, info.waiting, info.model) == ("complete", "", "pages")
 
 
 def settings_of(line):

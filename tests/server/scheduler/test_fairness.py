@@ -7,7 +7,7 @@ import pytest
 
 from pagestream import AsyncClient, OverloadedError
 from tests.fakes.engine import FakeEngine, identities
-from tests.fakes.words import WordsEngine
+from tests.fakes.page_engine import PageEngine
 from tests.page.decode.test_limits import endless_second_page
 from tests.support import pages
 from tests.support.local_server import running
@@ -59,15 +59,15 @@ def sent(engine):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", [lambda: FakeEngine(max_running=6), WordsEngine])
+@pytest.mark.parametrize("engine", [lambda: FakeEngine(max_running=6), PageEngine])
 async def test_a_page_is_read_while_slow_files_hold_the_render_processes(tmp_path, engine):
     async with two_tenants(tmp_path, engine()) as (app, heavy, light):
         (session,) = await start(heavy, endless_second_page(), 1)
         # Its own uploads now wait for their checks, and its page for a render process.
         more = asyncio.create_task(start(heavy, endless_second_page(), 1))
-        await eventually(lambda: app.server.ingest._queue.contended)
+        await eventually(lambda: app.server.jobs.pool._queue.contended)
         assert await one_page(light, 8) == [8]
-        assert app.server.ingest._queue.contended
+        assert app.server.jobs.pool._queue.contended
         assert (await session.status()).pages_done < 2
         more.cancel()
 

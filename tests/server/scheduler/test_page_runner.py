@@ -1,8 +1,6 @@
-"""How the pages of an engine that gives words are scheduled, and where their words are kept."""
+"""How pages that are read each by itself are scheduled."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +8,7 @@ from msgspec.structs import replace
 from pagestream import PagestreamError
 from pagestream_server.fair_queue import Cost
 from tests.fakes.engine import FakeEngine, identities
-from tests.fakes.words import WordsEngine
+from tests.fakes.page_engine import PageEngine
 from tests.support import pages
 from tests.support.local_server import running
 from tests.support.waiting import collect, eventually
@@ -20,13 +18,8 @@ def begun(engine):
     return [numbers[0] for numbers, _, _ in engine.windows]
 
 
-def stored(folder, query):
-    with closing(sqlite3.connect(folder / "pagestream.db")) as database:
-        return database.execute(query).fetchall()
-
-
 async def test_pages_go_ahead_of_a_slow_one_but_not_far_and_come_in_order(tmp_path):
-    engine = WordsEngine(max_running=2)
+    engine = PageEngine(max_running=2)
     slow = engine.held[1]
     async with running(tmp_path, engine) as app, await app.client.open() as session:
         await session.push(pages.tiff(range(1, 10)))
@@ -38,17 +31,17 @@ async def test_pages_go_ahead_of_a_slow_one_but_not_far_and_come_in_order(tmp_pa
         assert identities(await collect(session.pages())) == list(range(1, 10))
 
 
-async def test_a_page_fails_alone_and_is_not_read_twice_the_same_way(tmp_path):
-    async with running(tmp_path, WordsEngine(), retries=5) as app:
+async def test_a_page_fails_alone_after_its_retries(tmp_path):
+    async with running(tmp_path, PageEngine(), retries=1) as app:
         files = [pages.tiny(1), pages.tiny(2, pages.SILENT), pages.blank(), pages.tiny(4)]
         results = await collect(app.client.read(files))
         assert [page.status for page in results] == ["ok", "failed", "blank", "ok"]
-        assert "ValueError" in results[1].detail
+        assert "refused the page" in results[1].detail
         assert sorted(window.retry for window in app.engine.requests) == [0, 0, 0, 1]
 
 
 async def test_a_page_that_kills_the_engine_costs_no_other(tmp_path):
-    async with running(tmp_path, WordsEngine()) as app:
+    async with running(tmp_path, PageEngine()) as app:
         files = [pages.tiny(n, pages.POISON if n == 3 else pages.PLAIN) for n in range(1, 7)]
         results = await collect(app.client.read(files))
         assert identities(results) == [1, 2, None, 4, 5, 6]
@@ -57,7 +50,7 @@ async def test_a_page_that_kills_the_engine_costs_no_other(tmp_path):
 
 
 async def test_a_cancel_gives_every_turn_back(tmp_path):
-    engine = WordsEngine(max_running=2)
+    engine = PageEngine(max_running=2)
     engine.held.update(dict.fromkeys((1, 2, 3), asyncio.Event()))
     async with running(tmp_path, engine) as app, await app.client.open() as session:
         await session.push(pages.tiff([1, 2, 3, 4]))
@@ -73,52 +66,13 @@ async def test_a_session_with_no_tail_goes_on_with_another_engine_and_back(tmp_p
         engine.info = replace(engine.info, modes={"page": 10})
         return engine
 
-    for number, engine in enumerate([local(), WordsEngine(), local()], 1):
+    for number, engine in enumerate([local(), PageEngine(), local()], 1):
         async with running(tmp_path, engine) as app, await app.client.open("s") as session:
             await session.push(pages.tiny(number))
             results = await collect(session.pages(until=await session.flush()))
             assert (await session.status()).model == engine.info.model
     assert identities(results) == [1, 2, 3]
-    assert [page.engine for page in results] == ["fake", "words", "fake"]
+    assert [page.engine for page in results] == ["fake", "pages", "fake"]
     async with running(tmp_path, FakeEngine(model="carrier")) as app:
         with pytest.raises(PagestreamError, match="is read by fake"):
             await app.client.session("s").retry([1])
-
-
-async def test_words_are_stored_once_and_go_with_their_result(tmp_path):
-    async with running(tmp_path, WordsEngine()) as app, await app.client.open() as session:
-        await session.push(pages.tiny(41))
-        (event,) = await collect(session.pages(until=await session.flush()))
-        await session.replace(1, pages.tiny(42))
-        (page,) = await collect(session.results(words=True))
-        assert event.lines == []
-        assert [(word.text, word.offset) for word in page.lines[0].words] == [
-            ("page", 0),
-            ("42", 5),
-        ]
-        assert page.lines[0].words[1].box.left == pytest.approx(14 / page.width, abs=1e-3)
-        ((payload,),) = stored(tmp_path, "SELECT payload FROM words")
-        assert b"42" in payload
-        await session.delete()
-        assert stored(tmp_path, "SELECT * FROM words") == []
-
-
-@pytest.mark.parametrize(
-    ("language", "message"),
-    [
-        ("eng,chi_sim", "install tesseract-ocr-chi-sim"),
-        ("en", "three-letter"),
-        ("../eng", "no list"),
-    ],
-)
-async def test_a_language_that_cannot_be_read_is_refused(tmp_path, language, message):
-    async with running(tmp_path, WordsEngine()) as app:
-        with pytest.raises(PagestreamError, match=message):
-            await app.client.open(language=language)
-
-
-async def test_languages_are_joined_either_way(tmp_path):
-    async with running(tmp_path, WordsEngine()) as app:
-        await app.client.open("s", language="eng, deu")
-        await collect(app.client.read(pages.tiny(1), "s", language="eng+deu"))
-        assert app.engine.requests[0].language == "eng+deu"

@@ -8,7 +8,7 @@ import pytest
 from pagestream_server.scheduler.checks import Checks
 from tests.fakes.model_server import ModelServer, images_of
 from tests.support import paper
-from tests.support.engines import in_front_of, tesseract
+from tests.support.engines import in_front_of
 from tests.support.pages import as_tiff, encode
 from tests.support.waiting import collect
 
@@ -28,7 +28,7 @@ FILES = [encode(sheet, dpi=(paper.DPI,) * 2) for sheet in SHEETS]
 async def read(folder, answer, file, model="some-vlm", **options):
     async with (
         ModelServer(answer, model) as server,
-        in_front_of(server, folder, second_reader=tesseract()) as app,
+        in_front_of(server, folder, second_reader=True) as app,
     ):
         await collect(app.client.read(file, "s", **options))
         return await collect(app.client.session("s").results(words=True)), server.requests

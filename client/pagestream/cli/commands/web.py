@@ -43,6 +43,7 @@ async def _needs_tokens(client: AsyncClient) -> bool:
 @flags.flag("--no-open", is_flag=True, help="Do not open a browser.")
 @flags.flag("--allow-host", multiple=True, metavar="NAME", help="A name that it is reached by.")
 @flags.flag("--insecure", is_flag=True, help="Allow anyone in, even beyond loopback.")
+@flags.language
 @flags.engine
 @flags.model
 @flags.address
@@ -54,6 +55,7 @@ async def web(
     no_open: bool,
     allow_host: tuple[str, ...],
     insecure: bool,
+    language: str | None,
     model: str | None,
     **_engine: str | None,
 ) -> None:
@@ -80,7 +82,9 @@ async def web(
                 "tokens and no --token of your own, or --insecure if the network is trusted"
             )
         hosts = tuple(name.lower() for name in allow_host)
-        gateway = Gateway(client, is_local and not (needs_tokens or insecure), needs_tokens, hosts)
+        gateway = Gateway(
+            client, is_local and not (needs_tokens or insecure), needs_tokens, hosts, language
+        )
         serving = asyncio.create_task(Server(gateway).serve_on(listener))
         stack.push_async_callback(asyncio.wait, [serving])
         stack.callback(serving.cancel)

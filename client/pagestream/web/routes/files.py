@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFi
 
 from pagestream import PagestreamError, SessionInfo, SessionNotFoundError
 from pagestream.web import transfers
-from pagestream.web.gateway import Client, Session
+from pagestream.web.gateway import Client, Session, gateway_of
 from pagestream.web.mistral.files import DeletedFile, FileList, FileUrl, StoredFile
 from pagestream.web.routes.sessions import Limit, some
 
@@ -44,6 +44,7 @@ File = Annotated[StoredFile, Depends(described)]
 
 @router.post("")
 async def upload(
+    request: Request,
     client: Client,
     file: UploadFile,
     purpose: Annotated[Literal["ocr"], Form()] = "ocr",
@@ -52,7 +53,11 @@ async def upload(
     """Keep a file until it is deleted or expires, and start to read it."""
     labels, ttl = {_BYTES: str(file.size)}, expiry and expiry * 3600
     async with await client.open(
-        str(uuid.uuid4()), labels=labels, ttl=ttl, confidence=True
+        str(uuid.uuid4()),
+        labels=labels,
+        ttl=ttl,
+        confidence=True,
+        language=gateway_of(request).language,
     ) as session:
         try:
             await transfers.put(session, transfers.parts_of(file), name=file.filename)

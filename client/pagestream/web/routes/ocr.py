@@ -12,7 +12,7 @@ from fastapi import APIRouter, Request
 from pagestream import AsyncClient, AsyncSession, Page, ranges
 from pagestream.support.temporary import temporary_session
 from pagestream.web import transfers
-from pagestream.web.gateway import BRIEFLY, Client, while_connected
+from pagestream.web.gateway import BRIEFLY, Client, gateway_of, while_connected
 from pagestream.web.mistral.pages import Converter
 from pagestream.web.mistral.schemas import OcrRequest, OcrResponse, Usage
 from pagestream.web.problems import invalid
@@ -67,7 +67,8 @@ async def _answer(session: AsyncSession, asked: OcrRequest, size: int) -> OcrRes
     )
 
 
-async def _read(client: AsyncClient, asked: OcrRequest, file_id: str | None) -> OcrResponse:
+async def _read(client: AsyncClient, asked: OcrRequest, request: Request) -> OcrResponse:
+    file_id, language = _file_id(asked, request), gateway_of(request).language
     engine = asked.model if asked.model in _ENGINES else None
     parts: AsyncIterator[bytes] = _from_url(asked.document.url)
     if file_id:
@@ -84,7 +85,9 @@ async def _read(client: AsyncClient, asked: OcrRequest, file_id: str | None) -> 
             yield part
 
     confidence = bool(asked.confidence_scores_granularity)
-    opening = temporary_session(client, "ocr", ttl=BRIEFLY, engine=engine, confidence=confidence)
+    opening = temporary_session(
+        client, "ocr", ttl=BRIEFLY, engine=engine, confidence=confidence, language=language
+    )
     async with opening as session:
         name = asked.document.document_name or "the document"
         await transfers.put(session, counted(), name=name, pages=asked.numbers())
@@ -98,4 +101,4 @@ async def ocr(request: Request, client: Client, asked: OcrRequest) -> OcrRespons
 
     A `model` that names an engine chooses it. Any other is read by the server's default.
     """
-    return await while_connected(request, _read(client, asked, _file_id(asked, request)))
+    return await while_connected(request, _read(client, asked, request))

@@ -84,6 +84,7 @@ async def read(
     password: Password = "",
 ) -> Response:
     """Read one or more files as one document, and answer with its export. Nothing is kept."""
+    how.language = how.language or gateway_of(request).language
     opening = temporary_session(client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format"}))
     session = await until_sent.enter_async_context(opening)
     for each in file:
@@ -101,9 +102,12 @@ async def read(
 
 
 @router.post("/sessions")
-async def open_session(client: Client, how: Open | None = None) -> answers.SessionInfo:
+async def open_session(
+    request: Request, client: Client, how: Open | None = None
+) -> answers.SessionInfo:
     """Open a session. With an `id`, it is safe to repeat."""
     how = how or Open()
+    how.language = how.language or gateway_of(request).language
     return await (await client.open(how.id, **how.model_dump(exclude={"id"}))).status()
 
 

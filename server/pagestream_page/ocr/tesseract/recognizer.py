@@ -14,7 +14,7 @@ from pagestream_page.ocr.tesseract.traineddata import TrainedData, blaming
 from pagestream_page.runtime import Model
 
 # The models were trained on lines with soft edges, and a blur also joins a printer's dots.
-_BLUR_PIXELS = float(os.environ.get("BLUR", .6))
+_BLUR_PIXELS = float(os.environ.get("BLUR", 0.6))
 
 
 class Tesseract(Recognizer):

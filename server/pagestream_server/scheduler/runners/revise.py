@@ -32,7 +32,10 @@ async def revise(
     is_new_language = bool(language and new.blocks) and new.language != old.language
     fingerprint = pages.fingerprint(number)
     pages.forget_before(number + 1, keep_files=True)
-    was_flagged, kept = is_flagged(old), new if is_new_image or is_new_language else better(old, new)
+    was_flagged, kept = (
+        is_flagged(old),
+        new if is_new_image or is_new_language else better(old, new),
+    )
     kept.revision, kept.attempt = old.revision + 1, lease.checkpoint.attempts[number]
     erased: list[InputRecord] = []
     if is_rescan:

@@ -9,8 +9,8 @@ from PIL import Image
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1.service_pb2 import EXPORT_FORMAT_PDF
-from pagestream_page import render
 from pagestream_page.inputs import InputFile
+from pagestream_page.pdf import writer
 from pagestream_page.pdf.job import PdfJob
 from pagestream_page.results import Picture
 from pagestream_server.document.export.writers import WRITERS
@@ -55,7 +55,7 @@ class Scans:
                 with Image.open(io.BytesIO(picture.data)) as image:
                     image.save(file.path, image.format, dpi=(picture.dpi,) * 2, quality=95)
             job.add(page)
-        assert not render.bind(job, LIMITS)
+        assert not writer.write_pdf(job, LIMITS)
         return job.target
 
     async def exported(self, write):

@@ -15,6 +15,7 @@ from tests.support.absent import absent
 from tests.support.accuracy import book_scores
 from tests.support.pages import encode
 from tests.support.processes import ServerProcess
+from tests.support.typeset import drawn, printed
 from tests.support.waiting import collect
 
 pytestmark = pytest.mark.slow
@@ -44,22 +45,6 @@ def servers(tmp_path_factory):
 async def client(servers, request):
     async with AsyncClient(servers(getattr(request, "param", "tesseract")).address) as client:
         yield client
-
-
-def printed(html, size=(420, 300), dpi=250):
-    """A scan of some HTML, and the page that it was made of."""
-    page = pymupdf.open().new_page(width=size[0], height=size[1])
-    page.insert_htmlbox(
-        (30, 30, size[0] - 30, size[1] - 30),
-        html,
-        css="* {font-family: serif} td {padding: 3px 14px} table {border-collapse: collapse}",
-    )
-    return drawn(page, dpi), page
-
-
-def drawn(page, dpi=250):
-    pixmap = page.get_pixmap(dpi=dpi, colorspace=pymupdf.csGRAY)
-    return Image.frombytes("L", (pixmap.width, pixmap.height), pixmap.samples)
 
 
 async def read(client, image, **options):
@@ -140,9 +125,9 @@ async def test_a_table_with_no_rules_has_its_cells(client):
 @both
 async def test_print_in_another_script_is_flagged(client):
     russian = "Утром дружная группа ушла к руслу реки, где царила тишина. "
-    page = await read(client, printed(f"<p>{russian * 3}</p>")[0])
+    page = await read(client, printed(f"<p>{russian * 3}</p>")[0], language="eng")
     assert (page.status, page.reason) == ("suspect", "script")
-    page = await read(client, printed(f"<p>{PROSE}</p><p>{russian}</p>")[0])
+    page = await read(client, printed(f"<p>{PROSE}</p><p>{russian}</p>")[0], language="eng")
     assert (page.status, page.reason) == ("suspect", "unread")
     assert PROSE.strip() in page.markdown
 
@@ -229,7 +214,7 @@ async def test_the_review_page_marks_doubtful_words_on_the_scan(client, corpus):
         assert (await exported(session, "html")).count(b'<rect class="doubtful"') == len(doubtful)
 
 
-async def test_a_retry_finds_lines_another_way(client):
+async def test_a_retry_gives_a_new_revision(client):
     async with await client.open() as session:
         await session.push(encode(printed(f"<p>{PROSE}</p>")[0]))
         await session.finish()

@@ -1,4 +1,4 @@
-"""A fake engine that gives words, for tests of how such pages are scheduled and stored."""
+"""A fake engine that reads each page by itself, for tests of how such pages are scheduled."""
 
 import asyncio
 from collections import defaultdict
@@ -6,24 +6,20 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from pagestream_engine.protocol import PageText, WindowEnd
-from pagestream_page.geometry import Recognition, Rect, Word
 from tests.fakes.engine import FakeEngine
 from tests.support import pages
 
 
-class WordsEngine(FakeEngine):
+class PageEngine(FakeEngine):
     def __init__(self, max_running=4):
-        super().__init__(carries=False, model="words")
+        super().__init__(carries=False, model="pages")
         self.info = replace(
             self.info,
-            name="words",
-            grammar=None,
+            name="pages",
+            grammar="markdown",
             modes={"page": 0},
             max_running=max_running,
-            kv_slots=max_running,
-            max_retries=1,
-            languages=("deu", "eng"),
-            language_advice="install {package}",
+            kv_slots=0,
         )
         # A page whose identity is in here waits for its event.
         self.held = defaultdict(asyncio.Event)
@@ -35,8 +31,7 @@ class WordsEngine(FakeEngine):
         if kind == pages.POISON:
             self.crash()
         if kind == pages.SILENT:
-            yield WindowEnd(shortfall="the recogniser raised ValueError")
+            yield WindowEnd(shortfall="the model server refused the page")
             return
-        line = [Word("page", Rect(2, 4, 12, 9), 0.99), Word(str(identity), Rect(14, 4, 20, 8), 0.4)]
-        yield PageText(0, f"page {identity}\n", False, 0, recognition=Recognition([line]))
+        yield PageText(0, f"page {identity}", False, 0)
         yield WindowEnd()

@@ -1,0 +1,125 @@
+"""`read_page`, with the real recognisers and no server."""
+
+import statistics
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from pagestream_page.image.ink import Components, Ink
+from pagestream_page.inputs import InputFile, UnreadableError
+from pagestream_page.ocr import ppocr, text_lines
+from pagestream_page.options import ReadOptions
+from pagestream_page.read import read_page
+from tests.support import scans, typeset
+from tests.support.recognizers import models_of
+from tests.support.typeset import TEXTS, text_of
+
+
+def read(path, recognizer="tesseract", *callbacks, **options):
+    return read_page(
+        InputFile(path), 0, ReadOptions(models=models_of(recognizer), **options), *callbacks
+    )
+
+
+def test_a_scan_is_binarised_once_and_gives_its_lines_and_then_its_blocks(tmp_path, monkeypatch):
+    typeset.in_language("eng").save(path := tmp_path / "page.png")
+    binarised, lines, real = [], [], Ink.of
+    monkeypatch.setattr(Ink, "of", lambda grey: binarised.append(1) or real(grey))
+    reading = read(path, "tesseract", lines.append)
+    assert (text_of(reading), len(binarised)) == (TEXTS["eng"], 1)
+    assert len(lines) > 1
+    assert "".join(lines) == reading.recognition.text
+
+
+def test_a_page_that_is_not_wanted_is_not_recognised(tmp_path):
+    typeset.in_language("eng").save(path := tmp_path / "page.png")
+    reading = read(path, "tesseract", len, lambda rendered: not rendered.digest, digest=True)
+    assert (reading.recognition, reading.rendered.blank) == (None, False)
+
+
+def test_the_library_needs_neither_a_server_nor_tesseract_itself():
+    code = "import sys, pagestream_page.read; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pagestream_page" in loaded
+    assert not {"asyncio", "grpc", "sqlalchemy", "pagestream_server", "tesserocr"} & set(loaded)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_components_are_measured_as_opencv_measures_them(seed):
+    mask = (np.random.default_rng(seed).random((40, 61)) < 0.1 * (seed + 1)).astype(np.uint8)
+    _, _, expected, _ = cv2.connectedComponentsWithStats(mask)
+    expected[:, 2:4] += expected[:, :2]
+    found = Components.of(mask)
+    assert sorted(np.c_[found.boxes, found.areas].tolist()) == sorted(expected[1:].tolist())
+
+
+@pytest.fixture
+def ppocr_reads(monkeypatch):
+    """The length of each line that PP-OCR is given."""
+    lengths, real = [], ppocr.PpOcr._run
+    monkeypatch.setattr(
+        ppocr.PpOcr, "_run", lambda self, image: lengths.append(image.aspect) or real(self, image)
+    )
+    return lengths
+
+
+@pytest.mark.slow
+def test_on_books_the_cascade_reads_little_again_and_beats_the_first_reader(
+    corpus, tmp_path, ppocr_reads
+):
+    books = dict(list(scans.book_pages(corpus, tmp_path).items())[4:])
+    alone, both = (
+        statistics.fmean(
+            scans.distance(text_of(read(path, name)), text) for path, text in books.items()
+        )
+        for name in ("tesseract", "auto")
+    )
+    assert both < alone < 0.007
+    # A page has about 400 line heights of text.
+    assert 0 < sum(ppocr_reads) < 40 * len(books)
+
+
+def test_a_hard_page_goes_to_pp_ocr_whose_disputed_words_are_doubtful(real_paper):
+    receipt = real_paper / "receipts/168.jpg"
+    amounts = {"1.60", "6.40", "8.70", "3.50", "2.45", "3.40", "4.20", "25.15"}
+    alone, both = (read(receipt, name, confidence=True) for name in ("tesseract", "auto"))
+    assert not amounts <= set(alone.recognition.text.split())
+    assert amounts <= set(both.recognition.text.split())
+    assert any(block.doubtful for block in both.content.blocks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recognizer", ["tesseract", "auto"])
+def test_a_receipt_on_cardboard_is_read_without_its_cardboard(real_paper, recognizer):
+    reading = read(real_paper / "german-receipts/de-16.jpg", recognizer)
+    assert "Paderborn" in text_of(reading)
+    assert len(reading.recognition.lines) + len(reading.recognition.dismissed) < 150
+
+
+def test_a_page_of_more_marks_than_any_text_has_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_lines, "_MOST_LINES", 2)
+    with pytest.raises(UnreadableError, match="over 2 lines") as caught:
+        typeset.read(typeset.in_language("deu"), tmp_path)
+    assert caught.value.reason == "INPUT_TOO_LARGE"
+
+
+def test_small_capitals_have_one_capital(tmp_path):
+    name = 'R<span style="font-size: 70%">UBENS</span>'
+    image, _ = typeset.printed(f"<p>The lions of {name} are in the NATIONAL gallery.</p>", dpi=300)
+    assert (
+        text_of(typeset.read(image, tmp_path)) == "The lions of Rubens are in the NATIONAL gallery."
+    )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 2), (2, 900)])
+def test_an_image_of_any_shape_can_be_read(tmp_path, size):
+    image = Image.new("L", size, 255)
+    image.putpixel((0, 0), 0)
+    for extent in "sample", "blocks":
+        assert not typeset.read(
+            image, tmp_path, "auto", is_retry=True, extent=extent
+        ).recognition.lines

@@ -1,0 +1,53 @@
+"""The worker processes: their channel, their time limits, and jobs that are slow."""
+
+import asyncio
+import contextlib
+import os
+
+import psutil
+import pytest
+
+from pagestream_page.inputs import UnreadableError
+from pagestream_server.fair_queue import Requester
+from pagestream_server.workers import pool
+from pagestream_server.workers.messages import Job
+from pagestream_server.workers.process import Handler, Worker
+
+WHO = Requester("a")
+
+
+@pytest.fixture(scope="module")
+def one():
+    with contextlib.closing(Worker()) as worker:
+        yield pool.Pool([worker])
+
+
+async def test_a_job_calls_back_and_gets_answers(one):
+    async def negated(number):
+        return -number
+
+    job = Job("heapq:nsmallest", [2, [1, 3, 2], Handler(negated, answers=True)], 60)
+    assert await one.run(WHO, job) == [3, 2]
+
+
+async def test_an_unexpected_error_is_logged_without_its_message(one, caplog):
+    with pytest.raises(UnreadableError, match="ValueError"):
+        await one.run(WHO, Job("builtins:int", ["a secret"], 60))
+    assert "Traceback" in caplog.text
+    assert "secret" not in caplog.text
+
+
+async def test_nothing_waits_for_a_slow_job_which_fails_alone(one, monkeypatch):
+    monkeypatch.setattr(pool, "_SLOW_SECONDS", 0.1)
+    first = await one.run(WHO, Job("os:getpid", [], 60))
+    stalled = asyncio.create_task(one.run(WHO, Job("time:sleep", [600], 600)))
+    await asyncio.sleep(0)
+    spare = await one.run(WHO, Job("os:getpid", [], 60))
+    assert spare not in (first, os.getpid())
+    assert not stalled.done()
+    stalled.cancel()
+    await asyncio.wait([stalled])
+    assert not any(map(psutil.pid_exists, (first, spare)))
+    with pytest.raises(UnreadableError, match=r"over 0\.2 s"):
+        await one.run(WHO, Job("time:sleep", [600], 0.2))
+    assert one.jobs == 0
