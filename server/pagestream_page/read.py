@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -24,7 +23,7 @@ _SAMPLE_SHARE = 0.1
 
 def _busiest_band(grey: Grey) -> Grey:
     """Return the band across the page that has the most edges, which is where its text is."""
-    edges = cv2.absdiff(grey[:, 2::2], grey[:, :-2:2]).sum(axis=1, dtype=np.int64)
+    edges = np.abs(np.diff(grey[:, ::2].astype(np.int16))).sum(axis=1)
     height = max(round(_SAMPLE_SHARE * len(grey)), 1)
     top = int(np.convolve(edges, np.ones(height, np.int64), "valid").argmax())
     return grey[top : top + height]

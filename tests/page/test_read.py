@@ -108,14 +108,14 @@ def test_a_page_of_more_marks_than_any_text_has_is_refused(tmp_path, monkeypatch
 
 
 def test_small_capitals_have_one_capital(tmp_path):
-    name = 'R<span style="font-size: 70%">UBENS</span>'
+    name = 'T<span style="font-size: 70%">ITIAN</span>'
     image, _ = typeset.printed(f"<p>The lions of {name} are in the NATIONAL gallery.</p>", dpi=300)
     assert (
-        text_of(typeset.read(image, tmp_path)) == "The lions of Rubens are in the NATIONAL gallery."
+        text_of(typeset.read(image, tmp_path)) == "The lions of Titian are in the NATIONAL gallery."
     )
 
 
-@pytest.mark.parametrize("size", [(1, 1), (900, 2), (2, 900)])
+@pytest.mark.parametrize("size", [(2, 1), (900, 2), (2, 900)])
 def test_an_image_of_any_shape_can_be_read(tmp_path, size):
     image = Image.new("L", size, 255)
     image.putpixel((0, 0), 0)

@@ -23,12 +23,12 @@ _FAINTEST = 8
 PLAIN_CONTRAST = 90
 # Otsu's threshold breaks faded letters up, so a lower one is taken if it stays clear of the grain.
 _UNDER_OTSU = 0.7
-_OVER_GRAIN = 6
+_OVER_GRAIN = float(__import__('os').environ.get('OG', 5))
 # The paper's shade is the median of this many samples each way, over a 30th of the page.
 _PAPER_SAMPLES = 9
 _PAPER_WINDOWS = 30
-# In pixels. The window must be larger than a stroke, even in a small cutting.
-_SMALLEST_PAPER_STEP = 5
+# In pixels. The samples must reach well beyond a stroke, even in a small cutting.
+_LARGEST_STROKE = 23
 # In pixels. A lower component is a speck.
 _LOWEST_LETTER = 4
 # Specks and the dots of a halftone fill more of their boxes than letters do.
@@ -67,11 +67,15 @@ def resized(image: Grey, width: float, height: float) -> Grey:
     return np.asarray(cv2.resize(image, size, interpolation=method))
 
 
-def paper_shade(grey: Grey) -> Grey:
-    """Estimate the shade of the bare paper under each pixel."""
-    step = max(min(grey.shape) // (_PAPER_WINDOWS * _PAPER_SAMPLES), _SMALLEST_PAPER_STEP)
-    coarse = cv2.medianBlur(grey[::step, ::step], _PAPER_SAMPLES)
-    return np.asarray(cv2.resize(coarse, grey.shape[::-1]))
+def _local_medians(image: Grey, largest_mark: float) -> Grey:
+    """Return a small image of the medians around a grid of pixels."""
+    step = int(max(min(image.shape) / _PAPER_WINDOWS, 2 * largest_mark) / _PAPER_SAMPLES) or 1
+    return np.asarray(cv2.medianBlur(image[::step, ::step], _PAPER_SAMPLES))
+
+
+def paper_shade(grey: Grey, largest_mark: float = _LARGEST_STROKE) -> Grey:
+    """Estimate the shade of the bare paper under each pixel. `largest_mark` is in pixels."""
+    return np.asarray(cv2.resize(_local_medians(grey, largest_mark), grey.shape[::-1]))
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class Components:
         padded = cv2.copyMakeBorder(mask, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
         rows, columns = np.divmod(np.flatnonzero(padded[1:] != padded[:-1]), mask.shape[1] + 2)
         rows, starts, ends = rows[::2], columns[::2], columns[1::2]
-        owners = labels[rows, starts] - 1
+        owners = labels[rows, starts].astype(np.intp) - 1
         boxes = np.zeros((4, count - 1), np.int64)
         boxes[:2] = max(mask.shape)
         np.minimum.at(boxes[0], owners, starts)
@@ -129,11 +133,16 @@ class Ink:
     def of(cls, grey: Grey) -> "Ink":
         """Binarise a page. Ink is whatever differs from the paper, so light text is ink too."""
         paper = paper_shade(grey)
-        contrast = np.asarray(cv2.absdiff(grey, paper))
+        contrast: Any = np.asarray(cv2.absdiff(grey, paper))
         otsu, _ = cv2.threshold(contrast[::3, ::3], 0, 255, cv2.THRESH_OTSU)
-        grain = _OVER_GRAIN * float(np.median(contrast[::8, ::8]))
-        threshold = min(max(_UNDER_OTSU * otsu, min(grain, otsu), _FAINTEST), PLAIN_CONTRAST)
-        _, mask = cv2.threshold(contrast, threshold, 255, cv2.THRESH_BINARY)
+        least = min(max(_UNDER_OTSU * otsu, _FAINTEST), PLAIN_CONTRAST)
+        # Grain differs from place to place, as between a receipt and the cardboard under it.
+        grain = _OVER_GRAIN * _local_medians(contrast, _LARGEST_STROKE).astype(np.float32)
+        thresholds = grain.clip(least, PLAIN_CONTRAST).astype(np.uint8)
+        if thresholds.max() > least:
+            mask = cv2.compare(contrast, cv2.resize(thresholds, grey.shape[::-1]), cv2.CMP_GT)
+        else:
+            _, mask = cv2.threshold(contrast, least, 255, cv2.THRESH_BINARY)
         return cls(grey, paper, contrast, np.asarray(mask))
 
     @cached_property
@@ -154,7 +163,8 @@ class Ink:
 
     @cached_property
     def letter_height(self) -> float:
-        """The height of most letters, in pixels. Only in a cutting can they be a tall part of it."""
+        """The height of most letters, in pixels."""
+        # Only in a small cutting can a letter be a large part of the image.
         return (
             self.components.letter_height(max(self.grey.shape) / 8)
             or self.components.letter_height(len(self.grey) + 1)

@@ -41,10 +41,11 @@ def _grown(mask: Marked, reach: float) -> Marked:
     return cv2.dilate(mask.view(np.uint8), kernel(2 * reach, 2 * reach)).view(bool)
 
 
-def _ink(image: Image.Image) -> tuple[Marked, Marked]:
+def _ink(image: Image.Image, millimetre: float) -> tuple[Marked, Marked]:
     """Return the strong ink, and all ink."""
     grey = np.asarray(image.convert("L"))
-    paper = paper_shade(grey)
+    largest_mark = _LARGEST_HOLE * millimetre
+    paper = paper_shade(grey, largest_mark)
     brightness = np.maximum(paper, 128).astype(np.float32)
     contrast = cv2.absdiff(grey, paper) / brightness
     edge = cv2.absdiff(grey, cv2.blur(grey, (5, 5))) / brightness
@@ -53,7 +54,7 @@ def _ink(image: Image.Image) -> tuple[Marked, Marked]:
     if image.mode == "RGB":
         # Yellow is nearly as bright as paper.
         blue = np.asarray(image.getchannel("B"))
-        strong |= cv2.absdiff(blue, paper_shade(blue)) > 255 * 1.5 * STRONG
+        strong |= cv2.absdiff(blue, paper_shade(blue, largest_mark)) > 255 * 1.5 * STRONG
     return strong, strong | ((contrast > _FAINT) & (edge > sharp))
 
 
@@ -121,7 +122,8 @@ def has_writing(ink: Marked, strong: Marked, millimetre: float) -> bool:
 
 
 def pixels_per_millimetre(dpi: float, longer_side: int) -> float:
-    """A file may misstate its paper, so take no sheet for under 15 cm, which keeps small marks."""
+    """Return the scale of a sheet, in pixels to a millimetre."""
+    # A file may misstate its paper. Taking no sheet for under 15 cm keeps the smaller marks.
     return min(dpi / 25.4, longer_side / 150)
 
 
@@ -129,5 +131,6 @@ def has_marks(image: Image.Image, dpi: float) -> bool:
     """Return whether a scanned sheet has anything written or printed on it, however faint."""
     # A till roll's print is no larger for its length.
     factor = max(1, min(max(image.size), 2 * min(image.size)) // _WORKING_EDGE)
-    strong, ink = _ink(image.reduce(factor))
-    return has_writing(ink, strong, pixels_per_millimetre(dpi, max(image.size)) / factor)
+    millimetre = pixels_per_millimetre(dpi, max(image.size)) / factor
+    strong, ink = _ink(image.reduce(factor), millimetre)
+    return has_writing(ink, strong, millimetre)

@@ -1,18 +1,26 @@
 """Judges an unsure reading of a line: whether it is of dirt, or of text that was not read."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
-from pagestream_page.geometry import Line
+from pagestream_page.geometry import Line, Word
 from pagestream_page.image.ink import Ink, crop, sizes
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
+from pagestream_page.ocr.vocabulary import Vocabulary
+from pagestream_page.ocr.page_lines import PageLines
 
 # A line that is less sure than this may be a part of a picture.
 SURE = 0.5
 # Dirt often passes for fewer characters than this, so a short line must be surer.
 SHORT_LINE = 4
 _SURE_IF_SHORT = 0.8
+# A line that the detector saw is seldom dirt, and one that it passed over seldom anything else.
+_SURE_IF_DETECTED = 0.2
+_SURE_IF_UNDETECTED = 0.9
+_LATIN_OR_DIGIT = re.compile("[0-9A-Za-z]")
 # This many components side by side are text, even if nothing can be made of them.
 _SOME_LETTERS = 6
 # On clean paper, the stray ink around a line is less than this share of its own.
@@ -26,10 +34,11 @@ def _characters(words: Line) -> int:
 
 
 class Judge:
-    """Judges the lines of one page. `is_text` tells for each label whether it is in some line."""
+    """Judges the lines of one page."""
 
-    def __init__(self, ink: Ink, is_text: NDArray[np.bool_]) -> None:
-        self._ink, self._is_text = ink, is_text
+    def __init__(self, lines: PageLines) -> None:
+        self._ink, self._is_text = lines.ink, lines.is_text
+        self._was_detected = any(line.outline for line in lines.all)
 
     def _is_on_clean_paper(self, line: TextLine) -> bool:
         components = self._ink.components
@@ -55,18 +64,23 @@ class Judge:
         return bool(is_a_line or is_lost) and self._is_on_clean_paper(line)
 
     def is_dirt(self, line: TextLine, words: Line) -> bool:
-        """Return whether a reading is to be dropped.
-
-        An unsure one stands if a detector saw the line, or if it has the size of text on clean paper.
-        """
-        characters = _characters(words)
+        """Return whether a reading is to be dropped, because it is too unsure for where it lies."""
+        characters, certainty = _characters(words), confidence(words)
         is_short = characters < SHORT_LINE
         if is_short and not line.outline and self._is_at_the_edge(line):
             return True
-        if confidence(words) >= (_SURE_IF_SHORT if is_short else SURE):
+        if self._was_detected and not line.outline:
+            return certainty < _SURE_IF_UNDETECTED or not characters
+        if certainty >= (_SURE_IF_SHORT if is_short else SURE):
             return False
-        if line.outline and characters > 1 and confidence(words) >= SURE / 2:
+        if line.outline and characters > 1 and certainty >= _SURE_IF_DETECTED:
             return False
         has_size = 0.7 < line.box.height / self._ink.letter_height < 2.5
         is_text = characters and (has_size or self.is_unread(line, words))
         return not (is_text and self._is_on_clean_paper(line))
+
+
+def is_ornament(word: Word, vocabulary: Vocabulary) -> bool:
+    """Return whether a word is PP-OCR's unsure guess, in another script, at a row of stars."""
+    is_foreign = not (vocabulary.can_spell(word.text) or _LATIN_OR_DIGIT.search(word.text))
+    return is_foreign and (word.confidence < _SURE_IF_SHORT or len(set(word.text)) == 1)

@@ -39,13 +39,12 @@ _TRUST_IF_HARD = E("HTRUST", 10)
 _MOST_REREAD = 900
 # Turned lines and raised figures are guesses about the ink, which only a sure reading bears out.
 _BORNE_OUT = 0.7
+_BORNE_OUT_IF_HARD = 0.95
 _RAISED_NUMBER = re.compile("-?[0-9]+")
 
 
 def _fitted(words: Line, line: TextLine) -> Line:
     """Give each word the box of the components nearest to it, since a recogniser's is rough."""
-    if not words:
-        return words
     parts = line.parts[: len(line.components)]
     middles = (parts[:, 0] + parts[:, 2])[:, None] / 2
     left, _, right, _ = np.array([word.box for word in words]).T
@@ -65,7 +64,7 @@ class _Reader:
 
     def __init__(self, how: plan.Plan) -> None:
         self._plan, self._lines, self._vocabulary = how, how.lines, how.vocabulary
-        self._judge = dirt.Judge(how.lines.ink, how.lines.is_text)
+        self._judge = dirt.Judge(how.lines)
         self.languages = {how.language: None} if how.language else {}
 
     def _first(self, line: TextLine) -> Line:
@@ -99,7 +98,13 @@ class _Reader:
             if is_number and confidence(words) >= _BORNE_OUT:
                 raised.append(Word(text, run.box, confidence(words)))
                 is_left &= ~np.isin(line.components, run.components)
-        return (line.only(is_left) if raised else line), raised
+        if not raised:
+            return line, []
+        rest = line.only(is_left)
+        # In broken print, the top of a letter looks like a raised figure too.
+        if line.outline and min(map(confidence, (raised, self._first(rest)))) < _BORNE_OUT_IF_HARD:
+            return line, []
+        return rest, raised
 
     def _in_any_language(self, line: TextLine) -> Line:
         words = self._first(line)
@@ -113,6 +118,7 @@ class _Reader:
 
     def _doubts(self, line: TextLine, words: Line) -> list[Doubt]:
         image = self._lines.image(line)
+        # The strong recogniser has no time for what the first took for dirt.
         if not line.outline and self._judge.is_dirt(line, words):
             return []
         if not self._plan.is_hard:
@@ -138,7 +144,8 @@ class _Reader:
             yield cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
 
     def _finished(self, line: TextLine, words: Line, raised: Line) -> Line:
-        if self._judge.is_dirt(line, words):
+        words = [word for word in words if not dirt.is_ornament(word, self._vocabulary)]
+        if not words or self._judge.is_dirt(line, words):
             return []
         words = _fitted(words, line)
         for number in raised:
