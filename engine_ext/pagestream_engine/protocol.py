@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from pagestream_engine.footprint import Footprint
 from pagestream_page.geometry import Rect
-from pagestream_page.ocr.models import package_of
+from pagestream_page.models import package_of
 
 Grammar = Literal["unlimited-ocr-2", "unlimited-ocr", "doctags", "regions", "markdown"]
 EngineName = Literal["sglang", "pipeline", "local", "remote"]

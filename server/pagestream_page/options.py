@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pagestream_page.inputs import Limits
-from pagestream_page.ocr.models import Models
+from pagestream_page.models import Models
 
 # How much of a page is read.
 Extent = Literal["sample", "words", "blocks"]

@@ -11,8 +11,8 @@ from pagestream_page.decode.source import MAX_TILED_EDGE
 from pagestream_page.image.ink import Grey, Ink
 from pagestream_page.inputs import InputFile
 from pagestream_page.layout import scan
+from pagestream_page.models import Models
 from pagestream_page.ocr import languages, loaded
-from pagestream_page.ocr.models import Models
 from pagestream_page.ocr.page import recognize
 from pagestream_page.options import ReadOptions
 from pagestream_page.results import Reading, Rendered

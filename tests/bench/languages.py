@@ -5,7 +5,8 @@
 
 from pathlib import Path
 
-from pagestream_page.ocr import loaded, models
+from pagestream_page import models
+from pagestream_page.ocr import loaded
 from tests.support import drawn_lines
 
 FLAGS = {"data": "", "only": "eng,deu,fra,rus,ell,ara,heb,hin,chi_sim,jpn", "lines": 600}

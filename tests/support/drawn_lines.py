@@ -1,4 +1,4 @@
-"""Lines of real words in any language, drawn as a scanner would give them, and Tesseract's readings.
+"""Lines of real words in any language, as a scanner would give them, and their readings.
 
 The words are the names of countries, languages and months in Unicode's CLDR, which Babel has.
 """

@@ -3,8 +3,8 @@
 from importlib.metadata import distribution
 from pathlib import Path
 
+from pagestream_page import models
 from pagestream_page.inputs import InputFile
-from pagestream_page.ocr import models
 from pagestream_page.options import ReadOptions
 from pagestream_page.read import read_page
 

@@ -20,6 +20,8 @@ _SHORTEST_DOWN = 2.8
 _THICKEST_LINE = 0.6
 # A shorter word that is struck out looks like letters with crossbars.
 _SHORTEST_STRIKE = 2.5
+# A line through a word is no thicker than the strokes of its letters.
+_THICKEST_STRIKE = 0.25
 # Anything smaller is an ornament or a large letter.
 _SMALLEST_PICTURE = 4
 # Marks that are closer than this belong to one picture.
@@ -80,9 +82,17 @@ def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
             if not lines:
                 grey, mask = grey.copy(), mask.copy()
             lines += [box.moved(place[1].start - 2, place[0].start - 2) for box in boxes]
-            erased = cv2.dilate(runs, kernel(3, 3))[2:-2, 2:-2].view(bool)
-            np.copyto(grey[place], ink.paper[place], where=erased)
-            np.copyto(mask[place], 0, where=erased)
+            erased = cv2.dilate(runs, kernel(3, 3))
+            if not down:
+                # A stroke that goes on above and below a line keeps its pixels.
+                rest = cv2.subtract(component, erased)
+                crossing = cv2.morphologyEx(
+                    rest, cv2.MORPH_CLOSE, kernel(0, _THICKEST_STRIKE * size + 2)
+                )
+                erased = cv2.subtract(erased, crossing)
+            is_erased = erased[2:-2, 2:-2] > 0
+            np.copyto(grey[place], ink.paper[place], where=is_erased)
+            np.copyto(mask[place], 0, where=is_erased)
     return (replace(ink, grey=grey, mask=mask) if lines else ink), lines
 
 

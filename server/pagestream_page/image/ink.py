@@ -23,7 +23,7 @@ _FAINTEST = 8
 PLAIN_CONTRAST = 90
 # Otsu's threshold breaks faded letters up, so a lower one is taken if it stays clear of the grain.
 _UNDER_OTSU = 0.7
-_OVER_GRAIN = float(__import__('os').environ.get('OG', 5))
+_OVER_GRAIN = 5
 # The paper's shade is the median of this many samples each way, over a 30th of the page.
 _PAPER_SAMPLES = 9
 _PAPER_WINDOWS = 30

@@ -24,7 +24,8 @@ _load = cache(Model)
 
 def _guess(model: Path, view: Image.Image, quarters: int = 0) -> NDArray[np.float32]:
     """Return how likely a view is to lie 0 to 3 quarters clockwise, asked with it turned back."""
-    return np.roll(_load(model)(standardized(np.rot90(np.asarray(view), quarters)))[0], quarters)
+    answers = _load(model)(standardized(np.rot90(np.asarray(view), quarters)))
+    return np.roll(answers.ravel(), quarters)
 
 
 def _views(page: Image.Image) -> list[Image.Image]:

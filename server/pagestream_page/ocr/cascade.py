@@ -1,7 +1,6 @@
 """Has a stronger recogniser read again what a cheaper one was unsure of, and merges the two."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress, groupby, pairwise
 from typing import NamedTuple
@@ -13,16 +12,16 @@ from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.recognizer import Recognizer, confidence
 from pagestream_page.ocr.vocabulary import Vocabulary
 
-E = lambda n, d: float(os.environ.get(n, d))
-
 # Two recognisers seldom make the same mistake, so a word that both read is at least this sure.
 _AGREED = 0.95
 # A word on which they disagree keeps this share of its confidence, and so is marked as doubtful.
 _DISPUTED = 0.8
 # Between two readings, one whose words are all known is taken as this many times likelier.
-_KNOWN_ODDS = E("MODDS", 4)
+_KNOWN_ODDS = 4
+# A reading that finds nothing where the other finds a word is taken as this sure.
+_NOTHING = 0.3
 # Once this share of a line is in doubt, the rest is worth reading with it, for the context.
-_MOSTLY = E("MOSTLY", 0.5)
+_MOSTLY = 0.5
 # Recognisers differ in the shapes of quotation marks and dashes, which is no disagreement.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
@@ -89,7 +88,7 @@ def merged(
 
     def likelihood(words: Sequence[Word]) -> float:
         if not words:
-            return E("EMPTY", 0.3)
+            return _NOTHING
         odds = min(vocabulary.odds(word.text, _KNOWN_ODDS) for word in words)
         return odds * min(word.confidence for word in words)
 

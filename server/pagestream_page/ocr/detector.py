@@ -1,7 +1,6 @@
-"""Finds text lines with PP-OCR's detector, which sees print that the ink's components do not show."""
+"""Finds text lines with PP-OCR's detector, which sees print that is too faint to be ink."""
 
 import math
-import os
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -16,10 +15,8 @@ from pagestream_page.ocr.ppocr import loading
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.runtime import Model, standardized
 
-E = lambda n, d: float(os.environ.get(n, d))
-
 # In pixels: how high the page's letters are made, at a first reading and at a retry.
-_LETTER_HEIGHTS = E("DH", 9), 13
+_LETTER_HEIGHTS = 9, 13
 _MOST_ENLARGED = 3
 # The detector's time goes with the pixels, and this many take about two seconds.
 _MOST_PIXELS = 5_000_000
@@ -32,7 +29,7 @@ _STRIDE = 32
 _TEXT_PIXEL = 0.25
 _TEXT_LINE = 0.5
 # The network marks the core of a line, which is grown by this times its area over its perimeter.
-_UNCLIP = E("UNCLIP", 1.5)
+_UNCLIP = 1.5
 # A shorter line does not show its slope.
 _SLOPED_ASPECT = 3
 # A line is less than this many times as high as its tallest component. A column of digits is more.

@@ -3,14 +3,13 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pagestream_page.geometry import Line, Word
-from pagestream_page.image.ink import Ink, crop, sizes
+from pagestream_page.image.ink import crop, sizes
+from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.ocr.vocabulary import Vocabulary
-from pagestream_page.ocr.page_lines import PageLines
 
 # A line that is less sure than this may be a part of a picture.
 SURE = 0.5

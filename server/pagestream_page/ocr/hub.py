@@ -4,7 +4,7 @@ import logging
 import sys
 from pathlib import Path
 
-from pagestream_page.ocr.models import PpOcrFiles
+from pagestream_page.models import PpOcrFiles
 
 DETECTOR = "PaddlePaddle/PP-OCRv6_small_det_onnx"
 RECOGNIZER = "PaddlePaddle/PP-OCRv6_small_rec_onnx"
@@ -24,7 +24,7 @@ DEADLINE_SECONDS = 300
 
 
 def _names(repository: str) -> list[str]:
-    # The settings list a recogniser's characters. The model comes last, so it shows that all is there.
+    # The settings list a recogniser's characters. The model comes last, and shows that all came.
     return [_MODEL] if repository == DETECTOR else [_SETTINGS, _MODEL]
 
 

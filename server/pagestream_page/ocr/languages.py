@@ -98,7 +98,7 @@ class Trial:
     def _lines_in_other_script(
         self, first: str, candidates: Sequence[str]
     ) -> tuple[str, list[TextLine]]:
-        """Return a language of another script than `first`'s, and the lines that are in it, if any."""
+        """Return a language of another script than `first`'s, and the lines that are in it."""
         poor = [line for line in self._sample if self._fit(first, line) < _POOR_FIT]
         if len(poor) < _SOME_LINES * len(self._sample):
             return first, []

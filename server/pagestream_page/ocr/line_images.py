@@ -1,6 +1,5 @@
 """Cuts the image of a text line out of its page, as black on white."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +10,14 @@ from numpy.typing import NDArray
 from pagestream_page.image.ink import Grey, Ink, crop, kernel
 from pagestream_page.ocr.text_lines import TextLine
 
-E = lambda n, d: float(os.environ.get(n, d))
-
 # As shares of the ink's height: the paper that is put above and below it, and at its ends.
 _MARGIN = 0.21
 _END_MARGIN = 0.04
 # All but this palest share of a line's ink is made black, which mends faded and broken letters.
-_PALE_SHARE = E("Q", 0.25)
+_PALE_SHARE = 0.25
+# PP-OCR reads the lines that were detected, and does better with their shades of grey.
+_PALE_SHARE_IF_DETECTED = 0.8
+# The kinds of ink in a line's box.
 _OTHER, _OWN = 1, 2
 
 
@@ -32,7 +32,7 @@ class LineImage:
     @property
     def aspect(self) -> float:
         """The width over the height, which a recogniser's time goes with."""
-        return self.pixels.shape[1] / len(self.pixels)
+        return int(self.pixels.shape[1]) / len(self.pixels)
 
     def widened(self, share: float) -> "LineImage":
         """Return the image with this share of its height more paper at each end."""
@@ -71,7 +71,7 @@ def from_components(
     darkness = cv2.subtract(grey, paper) if is_light else cv2.subtract(paper, grey)
     if other.any():
         darkness[cv2.dilate(other, kernel(3, 3)) > own] = 0
-    pixels = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns)
+    pixels: Any = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns)
     above, beside = (max(round(share * len(pixels)), 1) for share in (_MARGIN, _END_MARGIN))
     pixels = cv2.copyMakeBorder(
         pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255
@@ -84,13 +84,12 @@ def from_outline(ink: Ink, outline: cv2.typing.RotatedRect) -> LineImage:
     (x, y), (width, height), angle = outline
     size = max(round(width), 1), max(round(height), 1)
     matrix = cv2.getRotationMatrix2D((x, y), angle, 1)
-    matrix[:, 2] += size[0] / 2 - x, size[1] / 2 - y
+    matrix[:, 2] += np.array(size) / 2 - (x, y)
     grey = cv2.warpAffine(ink.grey, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     _, light = cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)
     # The paper is what most of the rim is.
     if light[[0, -1]].mean() < 128:
-        grey, light = ~grey, ~light
+        grey, light = cv2.bitwise_not(grey), cv2.bitwise_not(light)
     darkness = cv2.subtract(np.full_like(grey, cv2.mean(grey, light)[0]), grey)
-    return LineImage(
-        _black_on_white(darkness, ~light, E("DQ", 0.8)), x - size[0] / 2, y - size[1] / 2
-    )
+    pixels = _black_on_white(darkness, cv2.bitwise_not(light), _PALE_SHARE_IF_DETECTED)
+    return LineImage(pixels, x - size[0] / 2, y - size[1] / 2)

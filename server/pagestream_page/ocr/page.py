@@ -1,6 +1,5 @@
 """Recognises the text of a page, line by line."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -26,15 +25,13 @@ from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.options import ReadOptions
 
-E = lambda n, d: float(os.environ.get(n, d))
-
 # A word that is less sure than this is read again, and so is one that is unknown and not certain.
-_UNSURE = E("BELOW", 0.5)
-_UNSURE_IF_UNKNOWN = E("UNKNOWN", 0.95)
+_UNSURE = 0.5
+_UNSURE_IF_UNKNOWN = 0.95
 # On a hard page, a whole line is read again for one word that is less sure than this.
-_UNSURE_IF_HARD = E("HBELOW", 0.9)
+_UNSURE_IF_HARD = 0.9
 # On a hard page, the strong recogniser is this many times likelier to be right than it seems.
-_TRUST_IF_HARD = E("HTRUST", 10)
+_TRUST_IF_HARD = 10
 # In line heights: how much of a page the strong recogniser reads, in about four seconds.
 _MOST_REREAD = 900
 # Turned lines and raised figures are guesses about the ink, which only a sure reading bears out.
@@ -127,7 +124,7 @@ class _Reader:
         return [] if is_sure else [Doubt(slice(0, len(words)), image, confidence(words))]
 
     def _read(self, lines: list[TextLine]) -> Iterator[Line]:
-        """Yield each line's words. The strong recogniser gets the worst doubts that it has time for."""
+        """Yield each line's words. The strong recogniser gets the worst doubts, up to its limit."""
         strong = self._plan.strong
         if strong is None:
             yield from map(self._in_any_language, lines)
@@ -139,7 +136,7 @@ class _Reader:
             if spent < _MOST_REREAD:
                 chosen[line].append(doubt)
                 spent += doubt.image.aspect
-        trust = _TRUST_IF_HARD if self._plan.is_hard else E("TRUST", 1)
+        trust = _TRUST_IF_HARD if self._plan.is_hard else 1
         for line in lines:
             yield cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
 

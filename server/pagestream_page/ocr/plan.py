@@ -1,20 +1,17 @@
 """Decides how a page is read: in which languages, by which models, and on whose lines."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from pagestream_page.geometry import Rect
 from pagestream_page.image.ink import Ink
+from pagestream_page.models import PPOCR_LANGUAGES, Models, PpOcrFiles
 from pagestream_page.ocr import function_words, languages, loaded, text_lines
-from pagestream_page.ocr.models import PPOCR_LANGUAGES, Models, PpOcrFiles
 from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import Recognizer
 from pagestream_page.ocr.vocabulary import Vocabulary
 from pagestream_page.options import ReadOptions
-
-E = lambda n, d: float(os.environ.get(n, d))
 
 # A page is hard if over so much of its text is in words that are less sure than this.
 _UNSURE = 0.6

@@ -1,6 +1,5 @@
 """Reads lines with PaddleOCR's PP-OCR."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,21 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from pagestream_page.image.ink import resized
+from pagestream_page.models import ModelError
 from pagestream_page.ocr import ctc
 from pagestream_page.ocr.line_images import LineImage
-from pagestream_page.ocr.models import ModelError
 from pagestream_page.ocr.recognizer import Recognizer, centred
 from pagestream_page.runtime import Model
-
-E = lambda n, d: float(os.environ.get(n, d))
 
 # In pixels: the height of the network's input, and the width of one step of its output.
 _HEIGHT = 48
 _STRIDE = 8
 # Its time goes with a line's width, and it reads narrow letters as well as wide ones.
-_SQUEEZE = E("PS", 0.85)
+_SQUEEZE = 0.9
 # As a share of a line's height: the paper that it needs at each end.
-_MARGIN = E("PB", 0.12)
+_MARGIN = 0.12
 
 
 @contextmanager
@@ -60,13 +57,13 @@ def _characters(model: Model, file: Path) -> list[str]:
 class PpOcr(Recognizer):
     """Runs one of PP-OCR's `rec` models. Raises ModelError if it cannot be used."""
 
-    known_odds = E("PODDS", 5)
+    known_odds = 10
 
     def __init__(self, file: Path) -> None:
         with loading(file):
             self._model = Model(file)
             characters = _characters(self._model, file)
-        labels = {(label,): text for label, text in enumerate(characters)}
+        labels: dict[ctc.Labels, str] = {(label,): text for label, text in enumerate(characters)}
         super().__init__(labels, blank=0, space=len(characters) - 1)
 
     def _padded(self, image: LineImage) -> LineImage:

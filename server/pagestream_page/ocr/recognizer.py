@@ -51,7 +51,7 @@ class Recognizer(ABC):
         return image
 
     def _parses(self, labels: ctc.Labels) -> dict[ctc.Labels, str]:
-        """Map the labels that may be left over, as a character's beginning, to the text before them.
+        """Map the labels that may be left over, as a character's start, to the text before them.
 
         One character's labels can begin another's, and then the longer is preferred.
         """
@@ -111,4 +111,4 @@ class Recognizer(ABC):
 
 def centred(pixels: NDArray[Any]) -> NDArray[Any]:
     """Map black to -1 and white to 1, as the networks were trained."""
-    return pixels * np.float32(2 / 255) - 1
+    return np.asarray(pixels * np.float32(2 / 255) - 1)

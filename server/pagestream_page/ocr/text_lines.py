@@ -30,6 +30,8 @@ _GUTTER_HEIGHT = 11
 # How far from the middle of a line its punctuation may lie.
 _MARK_ACROSS = 1.6
 _MARK_DOWN = 0.9
+# A line of the usual size is lower than this, with all its ascenders and descenders.
+_TALLEST_HOST = 3
 # A line that runs down the page is no wider than this.
 _WIDEST_STACK = 5
 
@@ -44,6 +46,8 @@ _SHORTEST_WORD = 4
 _SMALLEST_PRINT = 6
 # A broadsheet of share prices has a third as many. This bounds the work on a page of noise.
 _MOST_LINES = 15_000
+# Headlines have fewer letters than this, and each is compared with every other.
+_MOST_TALL = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +118,15 @@ def _split_between_lines(box: Rect, middles: Any) -> list[Rect]:
     ]
 
 
+def _in_headlines(tall: Boxes) -> Any:
+    """Return which of these tall components have two others of their own height beside them."""
+    left, top, right, bottom = (tall[:, side, None] for side in range(4))
+    height = bottom - top
+    is_level = np.maximum(np.abs(top - top.T), np.abs(bottom - bottom.T)) < 0.15 * height
+    is_near = np.maximum(left - right.T, left.T - right) < _FAR_REACH * height
+    return (is_level & is_near).sum(axis=1) > 2
+
+
 def _smeared(shape: tuple[int, ...], letters: Boxes, rules: Boxes) -> Any:
     """Return a mask in which each line is one area, which ends at a gutter or a ruling line."""
     gutter = kernel(_GUTTER_WIDTH * _CELLS, _GUTTER_HEIGHT * _CELLS)
@@ -159,6 +172,13 @@ def _grouped(
         middles = _painted(shape, boxes[short], 1, _RIM)
         middles = cv2.morphologyEx(middles, cv2.MORPH_OPEN, kernel(6 * _CELLS, 0))
         pieces = {index: _split_between_lines(Rect(*boxes[index]), middles) for index in tall}
+        # A headline beside smaller lines is not to be shared out among them.
+        shared = np.array(
+            [index for index in tall if pieces[index] != [Rect(*boxes[index])]], np.intp
+        )[:_MOST_TALL]
+        if len(headline := shared[_in_headlines(boxes[shared])]):
+            yield from _grouped(ink, chosen[headline], np.median(height[headline]) * size, rules)
+            pieces = {index: pieces[index] for index in np.setdiff1d(tall, headline)}
     owners = [*short, *(index for index, parts in pieces.items() for _ in parts), *marks]
     letters = np.vstack([boxes[short], *(part for parts in pieces.values() for part in parts)])
     upright = np.array([rule for rule in rules if rule.height > rule.width]).reshape(-1, 4)
@@ -179,33 +199,32 @@ def _grouped(
         yield TextLine(chosen[[index]], pixels[[index]])
 
 
-def _with_fragments(lines: list[TextLine]) -> list[TextLine]:
+def _with_fragments(lines: list[TextLine], size: float) -> list[TextLine]:
     """Add to each line the commas and broken letters that lie too far off its middle to join it."""
     lines = sorted(lines, key=lambda line: -line.box.width)
-    boxes = np.array([line.box for line in lines], float).reshape(-1, 4)
-    left, top, right, bottom = boxes.T.copy()
+    left, top, right, bottom = np.array([line.box for line in lines], float).reshape(-1, 4).T.copy()
     heights, middles = bottom - top, (top + bottom) / 2
     groups = {index: [line] for index, line in enumerate(lines)}
     for index, line in enumerate(lines):
-        box, height = line.box, heights[:index]
-        offset = np.abs(middles[:index] - middles[index]) / height
-        gap = np.maximum(left[:index] - box.right, box.left - right[:index]) / height
-        is_within = (gap < 0.15) & (offset < 0.3) & (box.height < 1.3 * height)
-        is_small = max(box.height, box.width / 2) < 0.65 * height
-        is_beside = is_small & (gap < 0.8) & (offset < 0.55)
-        # The loop of a g breaks off in worn type. It is then one of a few that touch the line.
-        is_sparse = len(line.parts) <= 2 or sizes(line.parts)[0].sum() < box.width / 2
-        touches = offset * height < (0.55 * height + box.height / 2)
-        is_below = (
-            is_sparse
-            & touches
-            & (gap < 0)
-            & (box.height < 0.6 * height)
-            & (middles[index] > middles[:index])
+        # The wider lines are its possible hosts, and it is measured in their heights.
+        box, unit = line.box, heights[:index]
+        height, width, below = (
+            box.height / unit,
+            box.width / unit,
+            (middles[index] - middles[:index]) / unit,
         )
-        hosts = np.flatnonzero(is_within | is_beside | is_below)
-        if len(hosts):
-            host = int(hosts[offset[hosts].argmin()])
+        gap = np.maximum(left[:index] - box.right, box.left - right[:index]) / unit
+        is_within = (gap < 0.15) & (np.abs(below) < 0.3) & (height < 1.3)
+        is_comma = (gap < 0.8) & (np.abs(below) < 0.55) & (height < 0.65) & (width < 1.3)
+        # In worn type the loop of a g breaks off. It then hangs from the line, with few others.
+        is_loop = (gap < 0) & (below > 0) & (below < 0.55 + height / 2) & (height < 0.6)
+        is_loop &= len(line.parts) <= 2 or sizes(line.parts)[0].sum() < box.width / 2
+        fits = is_within | is_comma | is_loop
+        # A word is no fragment of a far taller line, which is likely to be a part of a picture.
+        if len(line.parts) >= _SHORTEST_WORD or box.height > size:
+            fits &= (unit < _TALLEST_HOST * size) | (height > 0.5)
+        if len(hosts := np.flatnonzero(fits)):
+            host = int(hosts[np.abs(below[hosts]).argmin()])
             groups[host] += groups.pop(index)
             left[host], right[host] = min(left[host], box.left), max(right[host], box.right)
             left[index] = np.inf
@@ -224,11 +243,11 @@ def _among(
         raise UnreadableError("INPUT_TOO_LARGE", cause)
     for line in lines:
         is_free[line.components] = False
-    return _with_fragments(lines)
+    return _with_fragments(lines, size)
 
 
 def find(ink: Ink, rules: Sequence[Rect], taken: Sequence[TextLine] = ()) -> list[TextLine]:
-    """Group what is not `taken` into lines: text of the page's usual size, then any much smaller."""
+    """Group what is not `taken` into lines: text of the usual size, then any much smaller."""
     is_free = np.ones(len(ink.components.boxes), bool)
     for line in taken:
         is_free[line.components] = False

@@ -47,7 +47,9 @@ class Vocabulary:
         return self._known[word]
 
     def _is_word(self, word: str) -> bool:
-        core = bare(word)
+        # The lists have every single letter, but a stroke that stands alone is a 1 or an I.
+        if (core := bare(word)) == "l":
+            return False
         pattern = word.replace(core, " ", 1).translate(STRAIGHT_QUOTES)
         is_usual = len(pattern) < 3 or any(pattern in data.punctuation for data in self._languages)
         return is_usual and self.lists(core)

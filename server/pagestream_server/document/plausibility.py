@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pagestream.labels import FIGURES
 from pagestream.v1.document_pb2 import Block, Page
 from pagestream_page.geometry import Recognition, Rect
-from pagestream_page.ocr.models import package_of
+from pagestream_page.models import package_of
 from pagestream_page.results import GlyphStatistics
 from pagestream_page.scripts import UNSPACED
 

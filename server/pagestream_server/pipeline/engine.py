@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import fields
 
 from pagestream_engine.protocol import EngineError, EngineInfo, Usage
-from pagestream_page.ocr.models import ModelError, Models
+from pagestream_page.models import ModelError, Models
 from pagestream_page.options import ReadOptions, RenderOptions
 from pagestream_page.revision import revision_of
 from pagestream_server.pipeline import models

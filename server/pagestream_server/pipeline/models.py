@@ -9,8 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
-from pagestream_page.ocr import hub, models
-from pagestream_page.ocr.models import ModelError, Models, PpOcrFiles
+from pagestream_page import models
+from pagestream_page.models import ModelError, Models, PpOcrFiles
+from pagestream_page.ocr import hub
 from pagestream_server.settings import RecognizerName
 
 log = logging.getLogger(__name__)

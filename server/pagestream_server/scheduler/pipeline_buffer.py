@@ -3,7 +3,7 @@
 import asyncio
 
 from pagestream_page.inputs import InputFile
-from pagestream_page.ocr.models import ModelError
+from pagestream_page.models import ModelError
 from pagestream_page.options import RenderOptions
 from pagestream_page.results import Rendered
 from pagestream_server.document.page import fill_from_reading

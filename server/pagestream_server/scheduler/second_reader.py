@@ -8,7 +8,7 @@ from pathlib import Path
 from pagestream_engine.cores import cores
 from pagestream_engine.protocol import EngineError
 from pagestream_page.inputs import InputFile, UnreadableError
-from pagestream_page.ocr.models import ModelError
+from pagestream_page.models import ModelError
 from pagestream_page.options import Extent, RenderOptions
 from pagestream_page.results import Reading
 from pagestream_server.fair_queue import Cost, Requester
@@ -53,7 +53,7 @@ class SecondReader:
         return True
 
     async def read(self, who: Requester, image: str, language: str, extent: Extent) -> Reading:
-        """Read an image that was rendered for a model. Raises EngineError if that cannot be done."""
+        """Read an image that was rendered for a model. Raises EngineError if that fails."""
         self._reading += 1
         try:
             backend = await self._backends.get(NAME)

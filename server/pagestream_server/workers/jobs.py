@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
-from pagestream_page.ocr.models import Models
+from pagestream_page.models import Models
 from pagestream_page.options import ReadOptions, RenderOptions
 from pagestream_page.pdf.job import PdfJob
 from pagestream_page.placement import Placement

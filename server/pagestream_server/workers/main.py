@@ -18,8 +18,9 @@ from typing import Any, BinaryIO
 from pagestream_engine import tracebacks
 from pagestream_server.workers.messages import Call, Callback, Failure, Job, Result, framed
 
-# The numbers of glibc's settings, and what is set: freed memory up to this is kept for the next page.
+# The numbers of two of glibc's settings.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# A freed block of up to this size is kept for the next page.
 _KEPT_BYTES = 32 << 20
 
 

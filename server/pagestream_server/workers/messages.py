@@ -4,7 +4,7 @@ import pickle
 from typing import Any, NamedTuple
 
 from pagestream_page.inputs import UnreadableError
-from pagestream_page.ocr.models import ModelError
+from pagestream_page.models import ModelError
 
 
 class Callback(NamedTuple):
@@ -15,7 +15,7 @@ class Callback(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Asks for a call of a function, by its `module:name`, so that the server need not import it."""
+    """Asks for a call of a function by `module:name`, so that the server need not import it."""
 
     function: str
     arguments: list[Any]
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """Ends a job that raised. Only an expected error is sent itself, since others can quote a page."""
+    """Ends a job that raised. Only an expected error is sent, since others can quote a page."""
 
     error: Exception | None
     kind: str

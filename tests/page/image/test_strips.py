@@ -8,7 +8,7 @@ from PIL import Image
 
 from pagestream import Delta, Page
 from pagestream_page.inputs import InputFile
-from pagestream_page.ocr.models import Models
+from pagestream_page.models import Models
 from pagestream_page.options import ReadOptions
 from pagestream_page.read import read_page
 from pagestream_page.results import part_path

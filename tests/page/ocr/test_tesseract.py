@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
+from pagestream_page.models import ModelError
 from pagestream_page.ocr import ppocr
-from pagestream_page.ocr.models import ModelError
 from pagestream_page.ocr.tesseract.recognizer import Tesseract
 from pagestream_page.ocr.tesseract.traineddata import TrainedData
 from tests.support import drawn_lines, float_model

@@ -10,8 +10,9 @@ from huggingface_hub import constants
 
 from pagestream_engine import catalog
 from pagestream_engine.protocol import EngineError
-from pagestream_page.ocr import hub, models
-from pagestream_page.ocr.models import ModelError
+from pagestream_page import models
+from pagestream_page.models import ModelError
+from pagestream_page.ocr import hub
 from pagestream_server import engine_flags
 from pagestream_server.command import command
 from pagestream_server.pipeline.models import find

@@ -89,7 +89,7 @@ class Graph:
 
     def serialized(self, output: str) -> bytes:
         """Return the model that computes this value."""
-        graph = {1: self._nodes, 2: "network", 5: self._constants}
+        graph: dict[int, Any] = {1: self._nodes, 2: "network", 5: self._constants}
         graph |= {11: _floats(self.INPUT), 12: _floats(output)}
         opsets = [_message({1: domain, 2: version}) for domain, version in _OPSETS.items()]
         return _message({1: _IR_VERSION, 7: _message(graph), 8: opsets})

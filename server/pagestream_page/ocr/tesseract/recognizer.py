@@ -1,7 +1,5 @@
 """Reads lines with one of Tesseract's language models."""
 
-import os
-
 import cv2
 import numpy as np
 
@@ -14,14 +12,16 @@ from pagestream_page.ocr.tesseract.traineddata import TrainedData, blaming
 from pagestream_page.runtime import Model
 
 # The models were trained on lines with soft edges, and a blur also joins a printer's dots.
-_BLUR_PIXELS = float(os.environ.get("BLUR", 0.6))
+_BLUR_PIXELS = 0.6
+# As a share of its height: the paper that a lone character needs, to have enough steps.
+_NARROW_MARGIN = 0.1
 
 
 class Tesseract(Recognizer):
     """Runs the network of a `.traineddata` file. Raises ModelError if it cannot be used."""
 
     # The networks are far too sure of themselves, so the word list needs this much weight.
-    known_odds = float(os.environ.get("ODDS", 100))
+    known_odds = 30
 
     def __init__(self, data: TrainedData) -> None:
         with blaming(data.path):
@@ -31,6 +31,9 @@ class Tesseract(Recognizer):
             # Layers that do not fit each other show only when they run.
             self._model(np.ones((1, 1, self._height, self._height), np.float32))
             super().__init__(dict(zip(data.codes(), data.characters, strict=True)), blank, space=0)
+
+    def _padded(self, image: LineImage) -> LineImage:
+        return image.widened(_NARROW_MARGIN) if image.aspect < 1 else image
 
     def _run(self, image: LineImage) -> ctc.Probabilities:
         steps = max(round(image.aspect * self._height / self._stride), 1)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pagestream_page.ocr.models import ModelError
+from pagestream_page.models import ModelError
 from pagestream_page.ocr.tesseract.dictionary import Dictionary
 
 # The places of components in the file's table of contents.
