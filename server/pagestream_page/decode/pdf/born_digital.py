@@ -45,7 +45,7 @@ _PREVIEW_PIXELS = 1000
 # Antialiasing spreads ink beyond its box.
 _BLEED_PIXELS = 2
 # The text rendering mode that draws nothing.
-INVISIBLE = 3
+_INVISIBLE = 3
 _TICKED_FIELDS = pymupdf.mupdf.PDF_WIDGET_TYPE_CHECKBOX, pymupdf.mupdf.PDF_WIDGET_TYPE_RADIOBUTTON
 
 
@@ -107,7 +107,7 @@ def _is_garbled(spans: list[Span], total: int) -> bool:
     )
 
 
-def shows_something(grey: Image.Image, box: pymupdf.Rect) -> bool:
+def _shows_something(grey: Image.Image, box: pymupdf.Rect) -> bool:
     """Return whether a box, in pixels, holds more than one even shade of the image."""
     pixels = box.irect & (0, 0, *grey.size)
     if pixels.is_empty:
@@ -121,7 +121,7 @@ def _count_hidden(preview: Image.Image, spans: list[Span], boxes: list[pymupdf.R
     return sum(
         _length(span)
         for span, box in zip(spans, boxes, strict=True)
-        if span["type"] == INVISIBLE or not span["opacity"] or not shows_something(preview, box)
+        if span["type"] == _INVISIBLE or not span["opacity"] or not _shows_something(preview, box)
     )
 
 

@@ -123,6 +123,14 @@ class PdfFile:
         is_notice = is_empty and re.search("viewer|Adobe", self._document[0].get_text())
         return self._has("NeedsRendering") or bool(is_notice)
 
+    def _count_embedded_files(self) -> int:
+        # PyMuPDF's own count misses the files that hang under /Kids of the name tree.
+        document = pymupdf.mupdf.pdf_specifics(self._document.this)
+        files = pymupdf.mupdf.pdf_load_name_tree(
+            document, pymupdf.mupdf.PDF_ENUM_NAME_EmbeddedFiles
+        )
+        return int(pymupdf.mupdf.pdf_dict_len(files))
+
     def check(self) -> None:
         """Raise UnreadableError if the PDF is cut off, or if its pages are not its content."""
         # MuPDF opens what is left of a cut-off file, with pages missing or empty.
@@ -130,7 +138,7 @@ class PdfFile:
             raise UnreadableError("CORRUPT_INPUT", "the PDF is cut off")
         if not self.page_count:
             raise UnreadableError("CORRUPT_INPUT", "the PDF has no pages")
-        if self._has("Collection") and (count := self._document.embfile_count()):
+        if self._has("Collection") and (count := self._count_embedded_files()):
             raise UnreadableError(
                 "UNSUPPORTED_FORMAT",
                 f"it is a PDF portfolio, whose page is only a cover for {count} embedded "

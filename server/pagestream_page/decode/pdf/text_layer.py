@@ -1,14 +1,31 @@
 """Gives the words, rules and pictures of a PDF page that was born digital."""
 
+import statistics
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import pymupdf
+from PIL import Image
 
 from pagestream_page.decode.pdf import drawings
 from pagestream_page.decode.pdf.words import visible_words
 from pagestream_page.decode.source import TextContent
+from pagestream_page.geometry import Word
+
+# The preview must show small text, but a poster must not fill the memory.
+_MIN_PREVIEW_PIXELS = 1400
+_MAX_PREVIEW_PIXELS = 5000
+_MIN_FONT_PIXELS = 10
+
+
+def _preview(page: pymupdf.Page, words: list[Word]) -> Image.Image:
+    font_size = statistics.median([word.size for word in words] or [0])
+    side = max(page.rect.width, page.rect.height)
+    scale = max(_MIN_PREVIEW_PIXELS / side, _MIN_FONT_PIXELS / font_size if font_size else 1)
+    scale = min(scale, _MAX_PREVIEW_PIXELS / side)
+    pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale), colorspace=pymupdf.csGRAY)
+    return Image.frombytes("L", (pixmap.width, pixmap.height), pixmap.samples_mv)
 
 
 @dataclass(frozen=True)
@@ -40,5 +57,7 @@ class PdfText:
                 copy[0].set_rotation(self.angle)
                 copy[0].remove_rotation()
                 page = copy[0]
-            words, preview = visible_words(page)
+            # The words are the original's, since a copy shows the layers that are switched off.
+            words = visible_words(self.page, self.rotation)
+            preview = _preview(page, words)
             yield TextContent(page, preview, words, drawings.rules(page), drawings.pictures(page))

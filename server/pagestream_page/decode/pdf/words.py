@@ -1,7 +1,6 @@
 """Extracts the words that a PDF page shows."""
 
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -9,19 +8,12 @@ from typing import Any
 
 import pymupdf
 from msgspec.structs import replace
-from PIL import Image
 
 from pagestream_page.decode.pdf import letters
-from pagestream_page.decode.pdf.born_digital import shows_something
+from pagestream_page.decode.pdf.shown_text import shown_blocks
 from pagestream_page.geometry import Rect, Word
 from pagestream_page.scripts import is_unspaced, runs_backward
 
-# Without the flag that preserves them, ligatures come as their letters.
-_FLAGS = pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_PRESERVE_WHITESPACE
-# The preview must show small text, but a poster must not fill the memory.
-_MIN_PREVIEW_PIXELS = 1400
-_MAX_PREVIEW_PIXELS = 5000
-_MIN_FONT_PIXELS = 10
 # A line is level, or slanted, by the cosine and the sine of its angle.
 _LEVEL_COSINE = 0.99
 _SLANT_SINE = 0.1
@@ -38,10 +30,9 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 def _line_words(line: dict[str, Any], number: tuple[int, int]) -> Iterator[Word]:
     drawn = []
     for span in line["spans"]:
-        if span["alpha"]:
-            for letter in span["chars"]:
-                letter["span"] = span
-            drawn += span["chars"]
+        for letter in span["chars"]:
+            letter["span"] = span
+        drawn += span["chars"]
     drawn = letters.without_doubles(drawn)
     cosine, sine = line["dir"]
     is_backward = abs(sine) < _SLANT_SINE and runs_backward("".join(c["c"] for c in drawn))
@@ -96,30 +87,12 @@ def _join_columns(words: Iterable[Word]) -> list[Word]:
     return joined
 
 
-def visible_words(page: pymupdf.Page) -> tuple[list[Word], Image.Image]:
-    """Return the words of the text layer that can be seen on the page, and a picture of it.
-
-    It leaves out what is white on white or lies under a box, which the model would not see either.
-    """
-    words = [
+def visible_words(page: pymupdf.Page, turn: int) -> list[Word]:
+    """Return the words that a page shows, as they lie once it is turned clockwise by `turn`."""
+    words = (
         word
-        for block_number, block in enumerate(page.get_text("rawdict", flags=_FLAGS)["blocks"])
+        for block_number, block in enumerate(shown_blocks(page, turn))
         for line_number, line in enumerate(block["lines"])
         for word in _line_words(line, (block_number, line_number))
-    ]
-    font_size = statistics.median([word.size for word in words] or [0])
-    side = max(page.rect.width, page.rect.height)
-    scale = max(_MIN_PREVIEW_PIXELS / side, _MIN_FONT_PIXELS / font_size if font_size else 1)
-    scale = min(scale, _MAX_PREVIEW_PIXELS / side)
-    pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale), colorspace=pymupdf.csGRAY)
-    preview = Image.frombytes("L", (pixmap.width, pixmap.height), pixmap.samples_mv)
-
-    def is_visible(word: Word) -> bool:
-        box = pymupdf.Rect(word.box)
-        # The rim may show the edge of what covers the word. But punctuation lies at the rim.
-        if len(word.text) > 1 and any(map(str.isalnum, word.text)):
-            across, down = box.width / 5, box.height / 4
-            box += (across, down, -across, -down)
-        return shows_something(preview, box * scale)
-
-    return _join_columns(_without_doubles(filter(is_visible, words))), preview
+    )
+    return _join_columns(_without_doubles(words))
