@@ -109,7 +109,7 @@ class Page:
     dpi: int = 0
     cached: bool = False
     barcodes: list[str] = field(default_factory=list)
-    # A person has changed or accepted its text. `raw` is still the engine's.
+    # A person has changed or accepted its text. Then `raw` is empty.
     corrected: bool = False
     # How much of a model's text was compared with a second reading.
     check: Literal["none", "sample", "full", "unknown"] = "none"

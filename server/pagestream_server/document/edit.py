@@ -5,14 +5,12 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rapidfuzz.distance import Postfix, Prefix
-
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1.service_pb2 import CorrectPageRequest, TextPlace
+from pagestream_server.document import word_boxes
 from pagestream_server.document.export import markdown
+from pagestream_server.document.text_changes import Span, TextChanges
 from pagestream_server.document.traced import Traced
-from pagestream_server.document.verify import marks, readings
-from pagestream_server.document.verify.align import Alignment
 from pagestream_server.errors import InvalidRequestError, TextChangedError
 
 _LONGEST = 100_000
@@ -61,45 +59,35 @@ def _find(page: pb.Page, asked: CorrectPageRequest) -> tuple[_Field, int, int]:
     return found[0]
 
 
-def _move_doubts(block: pb.Block, old: str) -> None:
-    """Those in what was changed go, and those after it keep their words."""
-    head = Prefix.similarity(old, block.text)
-    tail = Postfix.similarity(old[head:], block.text[head:])
-    kept = []
-    for word in block.doubtful:
-        if word.offset > len(old) - tail:
-            word.offset += len(block.text) - len(old)
-        elif word.offset + len(word.text) >= head:
-            continue
-        kept.append(pb.Word.FromString(word.SerializeToString()))
-    del block.doubtful[:]
-    block.doubtful.extend(kept)
-
-
-def _move_boxes(page: pb.Page, index: int) -> None:
-    """The old words are where the print is, so they serve as a second reading of the new text."""
-    own = pb.Page(lines=[line for line in page.lines if line.block == index])
-    others = pb.Page(lines=[line for line in page.lines if line.block != index])
-    printed = readings.of_text_layer(own, page.width, page.height).lines
-    new = marks.lines(page, index, Alignment([page.blocks[index]], printed).written)
-    for word in (word for line in new for word in line.words):
-        word.confidence = 1
-    del page.lines[:]
-    page.lines.extend(sorted([*others.lines, *new], key=lambda line: line.block))
+def _move_doubts(page: pb.Page, index: int, changes: TextChanges) -> None:
+    """Drop the doubts of the words that were changed, and let the others follow their words."""
+    block = page.blocks[index]
+    lines = (line for line in page.lines if line.block == index)
+    boxes = {word.offset: word.box for line in lines for word in line.words}
+    for at in reversed(range(len(block.doubtful))):
+        word = block.doubtful[at]
+        if changes.keeps(word_boxes.span_of(word)):
+            word.offset = changes.offsets[word.offset]
+            if word.HasField("box") and word.offset in boxes:
+                word.box.CopyFrom(boxes[word.offset])
+        else:
+            del block.doubtful[at]
 
 
 def _replace(page: pb.Page, asked: CorrectPageRequest) -> None:
     (place, holder), start, end = _find(page, asked)
     block = page.blocks[place.block]
     old = block.text
+    offset = word_boxes.cell_spans(block)[place.cell].start if block.rows else 0
     text = Traced.added(holder.text[:start] + asked.new_text + holder.text[end:])
     if len(text.text) > _LONGEST:
         raise InvalidRequestError(f"a block holds up to {_LONGEST:,} characters; add another")
     holder.text = (text.one_line() if block.rows else text.clean(block.label == "code")).text
     if block.rows:
         block.text = "\n".join("\t".join(cell.text for cell in row.cells) for row in block.rows)
-    _move_doubts(block, old)
-    _move_boxes(page, place.block)
+    changes = TextChanges.between(old, block.text, Span(offset + start, offset + end))
+    word_boxes.follow(page, place, old, changes)
+    _move_doubts(page, place.block, changes)
 
 
 def apply(page: pb.Page, asked: CorrectPageRequest) -> None:
@@ -116,4 +104,6 @@ def apply(page: pb.Page, asked: CorrectPageRequest) -> None:
         page.reason = page.detail = ""
     for block in page.blocks if asked.accept else ():
         del block.doubtful[:]
+    # The engine's own text would keep what was replaced.
+    page.raw = ""
     page.markdown, page.cached = markdown.render(page.blocks), False

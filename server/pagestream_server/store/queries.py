@@ -42,6 +42,14 @@ def _is_for(engines: Roster) -> ColumnElement[bool]:
     return or_(and_(s.guest == "", own), s.guest.in_(list(filter(None, engines))))
 
 
+def _event(payload: bytes) -> Event:
+    event = Event.FromString(payload)
+    if event.page.corrections:
+        # Earlier releases stored it with the text that the corrections replaced.
+        event.page.raw = ""
+    return event
+
+
 class Census(NamedTuple):
     """Holds counts over the whole store, of the sessions that one server can read."""
 
@@ -296,7 +304,7 @@ class Transaction:
         for event_id, current, payload in self._orm.execute(
             query.order_by(e.id).limit(limit)
         ).all():
-            event = Event.FromString(payload)
+            event = _event(payload)
             if (number := event.page.number) and current is None:
                 newest = self.pages(key, number - 1, number, 1)
                 event = Event(id=event_id, page=newest[0] if newest else None)
@@ -319,7 +327,7 @@ class Transaction:
         e, w = EventRecord, WordsRecord
         query = select(e.id, e.payload).where(e.session == key, e.page > after, e.page <= through)
         rows = self._orm.execute(query.order_by(e.page).limit(limit))
-        pages = {event: Event.FromString(payload).page for event, payload in rows}
+        pages = {event: _event(payload).page for event, payload in rows}
         if words:
             lines = select(w.event, w.payload).where(w.session == key, w.event.in_(pages))
             for event, payload in self._orm.execute(lines):
