@@ -52,6 +52,11 @@ def field_cases():
 
 
 @pytest.fixture(scope="session")
+def paper_cases():
+    return _shared("paper-cases")
+
+
+@pytest.fixture(scope="session")
 def model_outputs():
     return _shared("model-outputs")
 

@@ -100,6 +100,8 @@ class ExportOptions(WaitOptions, total=False):
     pages: range | None
     # As benchmarks ask: the Markdown has no block that is labelled a header, footer or page number.
     omit_margins: bool | None
+    # Write a PDF even if it cannot keep a signature, a lock, an attachment or a note.
+    allow_loss: bool | None
 
 
 def given_options(options: Mapping[str, object], known: type, what: str) -> dict[str, Any]:

@@ -111,6 +111,12 @@ class NoSecretError(ApiError):
     code, reason = StatusCode.FAILED_PRECONDITION, "NO_SECRET"
 
 
+class WouldLoseError(ApiError):
+    """Says that an export cannot keep a signature, a lock, an attachment or a note."""
+
+    code, reason = StatusCode.FAILED_PRECONDITION, "WOULD_LOSE"
+
+
 class DocumentChangedError(ApiError):
     """Says that the session was corrected while it was being exported."""
 

@@ -12,7 +12,6 @@ from pagestream.aio import AsyncSession
 from pagestream.cli.filing import Filing
 from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
-from pagestream.cli.output.screen import say
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.sources import Source
 
@@ -25,7 +24,7 @@ def names_spreadsheet(path: Path | None) -> bool:
 
 @dataclass(frozen=True)
 class Destination:
-    """Holds what -o, --format, --pdfa, --split and --name come to."""
+    """Holds what -o, --format, --pdfa, --split, --name and --allow-loss come to."""
 
     path: Path | None
     format: Format
@@ -34,6 +33,7 @@ class Destination:
     template: names.Template | None
     # Whether any of the flags was given.
     is_asked: bool
+    allow_loss: bool
 
     @classmethod
     def take(cls, flags: dict[str, Any], is_folder: bool = False) -> "Destination":
@@ -55,17 +55,15 @@ class Destination:
         format = format or ("pdf" if is_filed and not drop_inputs else None)
         file = None if is_filed or (is_folder and not is_workbook) else path
         format = choose_format(format, file, drop_inputs, pdfa)
-        if format == "pdfa" and flags.get("password"):
-            say("PDF/A forbids encryption, so the copy of a locked PDF will have no password")
         template = names.Template(name or names.DEFAULT) if is_filed else None
-        return cls(path, format, rule, template, any(given))
+        return cls(path, format, rule, template, any(given), flags.pop("allow_loss"))
 
     def filing(self, is_afresh: bool = False) -> Filing | None:
         """Create the folder, if each document is to have a file."""
         if not (self.template and self.path):
             return None
         make_folder(self.path, self.format, None)
-        return Filing(self.path, self.format, self.template, self.rule, is_afresh)
+        return Filing(self.path, self.format, self.template, self.rule, is_afresh, self.allow_loss)
 
     @contextmanager
     def open(
@@ -75,7 +73,9 @@ class Destination:
         if filing := self.filing(is_afresh):
             yield filing
             return
-        with open_output(self.path, self.format, inputs, overwrite=overwrite) as output:
+        with open_output(
+            self.path, self.format, inputs, overwrite=overwrite, allow_loss=self.allow_loss
+        ) as output:
             yield output
 
     async def prepare(self, session: AsyncSession) -> None:

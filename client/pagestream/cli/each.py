@@ -65,6 +65,7 @@ class OutputFolder:
     format: Format
     drop_inputs: bool | None
     overwrite: bool = False
+    allow_loss: bool = False
     code: int = 0
     screen: Screen = field(default_factory=partial(Screen, "documents"))
     hints: Hints = field(default_factory=Hints)
@@ -86,6 +87,7 @@ class OutputFolder:
             overwrite=self.overwrite,
             figures=not before.drop_inputs,
             named_by_user=False,
+            allow_loss=self.allow_loss,
         ) as out:
             if await job.run(out, feed) == FLAGGED:
                 self.code = self.code or FLAGGED
@@ -93,7 +95,7 @@ class OutputFolder:
 
     def fail(self, name: str, error: errors.PagestreamError) -> None:
         """Report on stderr that a document failed, and set the exit code to FAILED."""
-        say(advice(error) if isinstance(error, errors.InputError) else f"{name}: {error}")
+        say(advice(error) if isinstance(error, errors.InputError) else f"{name}: {advice(error)}")
         self.code = FAILED
 
 

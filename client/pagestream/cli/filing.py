@@ -50,6 +50,7 @@ class Filing:
     rule: str | None = None
     # Write again even what was written and has since been moved away.
     is_afresh: bool = False
+    allow_loss: bool = False
 
     @staticmethod
     def forget(session_id: str) -> None:
@@ -124,7 +125,11 @@ class Filing:
         record.files[name := str(path.relative_to(self.folder))] = ""
         record.save()
         with open_output(
-            path, self.format, figures=not info.drop_inputs, named_by_user=False
+            path,
+            self.format,
+            figures=not info.drop_inputs,
+            named_by_user=False,
+            allow_loss=self.allow_loss,
         ) as out:
             has_scans = await write_export(session, out, screen, False, [document.pages])
         record.files[name], written[name] = content, has_scans and not document.pages_flagged

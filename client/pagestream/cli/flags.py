@@ -105,6 +105,11 @@ session_id = click.argument("session_id", metavar="ID", envvar="PAGESTREAM_SESSI
 format = flag("--format", type=click.Choice(list(FORMATS)), help="By default, -o's suffix or md.")
 overwrite = flag("--overwrite", is_flag=True, help="Replace a file that is no earlier output.")
 pdfa = flag("--pdfa", is_flag=True, help="Write the PDF as PDF/A-2b, for an archive.")
+allow_loss = flag(
+    "--allow-loss",
+    is_flag=True,
+    help="Write a PDF even if it cannot keep a signature, password, attachment or note.",
+)
 output = combine(
     flag("--output", "-o", type=path, help="A file, instead of stdout."), format, overwrite
 )
@@ -114,6 +119,7 @@ split = combine(
     ),
     flag("--name", metavar="TEMPLATE", help="Of each document.  [default: {date} {title}]"),
     pdfa,
+    allow_loss,
 )
 # For `Destination`. The path stays as it was typed, since a slash at its end means a folder.
 destination = combine(

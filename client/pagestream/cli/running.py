@@ -192,6 +192,8 @@ def advice(error: errors.PagestreamError) -> str:
         return f"{error} (--password)"
     if error.reason == "PAGE_CORRECTED":
         return f"{error} (--discard-corrections)"
+    if error.reason == "WOULD_LOSE":
+        return f"{error} (--allow-loss)"
     if isinstance(error, errors.UnauthenticatedError):
         return f"{error} (--token)"
     return str(error)

@@ -200,7 +200,7 @@ class Page(_message.Message):
     """Where the text came from."""
     raw: _builtins.str
     """The model's text as it wrote it, without the page marker, or the pipeline engine's lines.
-    Untrusted, like the page itself.
+    Untrusted, like the page itself. Empty once a person has changed or accepted the text.
     """
     markdown: _builtins.str
     """This page alone as Markdown, with its running heads and page numbers. Text is escaped."""
@@ -254,7 +254,7 @@ class Page(_message.Message):
 
     @_builtins.property
     def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The keys of the corrections that people have made to its text. `raw` has none of them."""
+        """The keys of the corrections that people have made to its text."""
 
     def __init__(
         self,

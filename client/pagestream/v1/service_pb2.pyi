@@ -64,7 +64,9 @@ class _ExportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExportFo
     named `document.md.N`, joined in order. Each figure is a member named `figures/FILE`.
     """
     EXPORT_FORMAT_PDFA: _ExportFormat.ValueType  # 8
-    """As PDF, but PDF/A-2b. It has no password, and pages that are not plain scans become images."""
+    """As PDF, but PDF/A-2b. A page of a PDF keeps its text and vectors if they conform, and otherwise
+    becomes an image. It can have no password or attachment: see `allow_loss`.
+    """
     EXPORT_FORMAT_XLSX: _ExportFormat.ValueType  # 9
     """A workbook with a sheet for each table, after an index of them."""
     EXPORT_FORMAT_CSV: _ExportFormat.ValueType  # 10
@@ -94,7 +96,9 @@ EXPORT_FORMAT_MARKDOWN_TAR: ExportFormat.ValueType  # 7
 named `document.md.N`, joined in order. Each figure is a member named `figures/FILE`.
 """
 EXPORT_FORMAT_PDFA: ExportFormat.ValueType  # 8
-"""As PDF, but PDF/A-2b. It has no password, and pages that are not plain scans become images."""
+"""As PDF, but PDF/A-2b. A page of a PDF keeps its text and vectors if they conform, and otherwise
+becomes an image. It can have no password or attachment: see `allow_loss`.
+"""
 EXPORT_FORMAT_XLSX: ExportFormat.ValueType  # 9
 """A workbook with a sheet for each table, after an index of them."""
 EXPORT_FORMAT_CSV: ExportFormat.ValueType  # 10
@@ -1860,6 +1864,7 @@ class ExportRequest(_message.Message):
     LAST_PAGE_FIELD_NUMBER: _builtins.int
     FIGURE_FOLDER_FIELD_NUMBER: _builtins.int
     OMIT_MARGINS_FIELD_NUMBER: _builtins.int
+    ALLOW_LOSS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     format: Global___ExportFormat.ValueType
@@ -1878,6 +1883,10 @@ class ExportRequest(_message.Message):
     """For scoring against a benchmark's ground truth: the Markdown also leaves out every block that
     is labelled a header, a footer or a page number, even one that stands only once.
     """
+    allow_loss: _builtins.bool
+    """For PDF and PDFA: write the file even if it cannot keep an input's signature, password,
+    restrictions, attachments or notes. Otherwise such an export fails with WOULD_LOSE.
+    """
     def __init__(
         self,
         *,
@@ -1888,10 +1897,11 @@ class ExportRequest(_message.Message):
         last_page: _builtins.int = ...,
         figure_folder: _builtins.str = ...,
         omit_margins: _builtins.bool = ...,
+        allow_loss: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "omit_margins", b"omit_margins", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_loss", b"allow_loss", "figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "omit_margins", b"omit_margins", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -65,10 +65,14 @@ def named(response: StreamingResponse, name: str) -> StreamingResponse:
 
 
 async def export(
-    session: AsyncSession, format: Format, pages: range | None = None, partial: bool = False
+    session: AsyncSession,
+    format: Format,
+    pages: range | None = None,
+    partial: bool = False,
+    allow_loss: bool = False,
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
-    parts = session.export(format, pages=pages, partial=partial)
+    parts = session.export(format, pages=pages, partial=partial, allow_loss=allow_loss)
     response, info = await download(parts, FORMATS[format].media_type), await session.status()
     response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
     return named(response, _stem(info) + FORMATS[format].suffix)

@@ -42,7 +42,7 @@ def runs_of(
     width, height = size = image.size if image else paper
     placement = Placement.of(page)
     a, b, c, d, e, f = placement.to_turned(width, height)
-    for run in [*word_runs(page, size), *block_runs(unboxed, size, image)]:
+    for run in [*word_runs(page, size), *block_runs(unboxed, size, image, are_all=not boxed)]:
         # Readers cut slanting text into letters, so each word is level, at its place on the slope.
         for text, rect in _split_words(run) if page.skew else [run]:
             x, y = rect.centre

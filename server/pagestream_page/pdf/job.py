@@ -8,6 +8,9 @@ from pathlib import Path
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.inputs import InputFile
 
+# The reason of the UnreadableError that refuses to write a PDF which would lose something.
+WOULD_LOSE = "WOULD_LOSE"
+
 
 @dataclass(frozen=True)
 class PdfJob:
@@ -15,6 +18,8 @@ class PdfJob:
 
     target: Path
     for_archive: bool
+    # Write it even if it cannot keep a signature, a lock, an attachment or a note.
+    allow_loss: bool = False
     password: str = field(default="", repr=False)
     # The keys are the sequence numbers of the inputs.
     files: Mapping[int, InputFile] = field(default_factory=dict)

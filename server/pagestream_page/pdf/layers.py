@@ -3,7 +3,6 @@
 import zlib
 from typing import Any, NamedTuple
 
-import pikepdf
 from pikepdf import Dictionary, Matrix, Name, Page, Pdf, Rectangle
 
 from pagestream_page.geometry import Rect
@@ -12,15 +11,13 @@ from pagestream_page.pdf.hidden_font import NAME, HiddenFont
 from pagestream_page.pdf.lines import TextRun
 from pagestream_page.terms import terms
 
-_TEXT_OPERATORS = {"Tj", "TJ", "'", '"'}
 # Text in this rendering mode is not drawn.
 _INVISIBLE = 3
 
 
 class ExistingText(NamedTuple):
-    """Holds whether a page has invisible text, and the visible runs on its upright paper."""
+    """Holds the runs of a page's own text, on its upright paper."""
 
-    has_hidden: bool = False
     visible: tuple[TextRun, ...] = ()
 
     @classmethod
@@ -37,11 +34,11 @@ class ExistingText(NamedTuple):
                 text = "".join(chr(code) for code, *_ in span["chars"])
                 box = Rect(*pymupdf.Rect(span["bbox"]) * page.rotation_matrix * turn)
                 visible.append(TextRun(text, box.moved(-left, -top)))
-        return cls(len(visible) < len(spans), tuple(visible))
+        return cls(tuple(visible))
 
-    def agrees_with(self, runs: list[TextRun]) -> bool:
-        """Return whether at least half of the visible words are among these."""
-        read = set(terms(" ".join(run.text for run in runs)).split())
+    def agrees_with(self, text: str) -> bool:
+        """Return whether at least half of the visible words are in a text."""
+        read = set(terms(text).split())
         words = terms(" ".join(run.text for run in self.visible)).split()
         return bool(words) and 2 * sum(word in read for word in words) >= len(words)
 
@@ -49,32 +46,6 @@ class ExistingText(NamedTuple):
         """Return whether visible text lies over the middle of a run."""
         x, y = run.rect.centre
         return any(box.left < x < box.right and box.top < y < box.bottom for _, box in self.visible)
-
-
-def _strip_hidden(pdf: Pdf, holder: Any, seen: set[tuple[int, int]], mode: int = 0) -> None:
-    """Remove an earlier OCR's text from a page or a form, and from the forms that it draws."""
-    steps = pikepdf.parse_content_stream(holder)
-    kept, modes = [], [mode]
-    for step in steps:
-        operator, operands = str(step.operator), list[Any](step.operands)
-        if operator == "q":
-            modes.append(modes[-1])
-        elif operator == "Q" and modes[1:]:
-            modes.pop()
-        elif operator == "Tr" and operands:
-            modes[-1] = operands[0]
-        elif operator == "Do" and operands:
-            form = holder.get("/Resources", {}).get("/XObject", {}).get(operands[0])
-            if form is not None and form.get("/Subtype") == Name.Form and form.objgen not in seen:
-                seen.add(form.objgen)
-                _strip_hidden(pdf, form, seen, modes[-1])
-        if operator not in _TEXT_OPERATORS or modes[-1] != _INVISIBLE:
-            kept.append(step)
-    if len(kept) < len(steps):
-        if holder.get("/Subtype") == Name.Form:
-            holder.write(pikepdf.unparse_content_stream(kept))
-        else:
-            holder.Contents = pdf.make_stream(pikepdf.unparse_content_stream(kept))
 
 
 def upright(page: Page) -> tuple[tuple[float, float], Matrix]:
@@ -89,24 +60,8 @@ def upright(page: Page) -> tuple[tuple[float, float], Matrix]:
     return size, Matrix(cos, sin, -sin, cos, *corner)
 
 
-def add(
-    pdf: Pdf,
-    page: Page,
-    runs: list[TextRun],
-    existing: ExistingText,
-    is_corrected: bool,
-    font: HiddenFont,
-) -> None:
-    """Give a page these runs. Its own visible text, such as a stamp, stays if it says the same."""
-    if existing.has_hidden:
-        _strip_hidden(pdf, page.obj, set())
-    before, after = "q", "Q"
-    if existing.visible:
-        if not is_corrected and existing.agrees_with(runs):
-            runs = [run for run in runs if not existing.covers(run)]
-        else:
-            # It is garbled, or out of date. It still shows, but is no longer text to a reader.
-            before, after = "q /Span <</ActualText ( )>> BDC", "EMC Q"
+def add(pdf: Pdf, page: Page, runs: list[TextRun], font: HiddenFont) -> None:
+    """Give a page these runs, as invisible text."""
     (_, height), matrix = upright(page)
     # The resources are copied, since other pages may share them.
     resources: Any = dict(page.obj.get("/Resources", Dictionary()).items())
@@ -115,6 +70,6 @@ def add(
     text = f"q {matrix.encode().decode()} cm {hidden_text.content(runs, height, font)} Q"
     # The text goes before the page's own drawing, which may leave any state behind.
     # It is compressed now, since it stays in memory until the PDF is saved.
-    data = zlib.compress(f"{text} {before}\n".encode())
+    data = zlib.compress(f"{text} q\n".encode())
     page.contents_add(pdf.make_stream(data, Filter=Name.FlateDecode), prepend=True)
-    page.contents_add(f"\n{after}".encode())
+    page.contents_add(b"\nQ")

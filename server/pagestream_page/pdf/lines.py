@@ -152,15 +152,15 @@ def _has_box(block: Block) -> bool:
 
 
 def block_runs(
-    blocks: Sequence[Block], size: tuple[float, float], page: Image.Image | None
+    blocks: Sequence[Block], size: tuple[float, float], page: Image.Image | None, are_all: bool
 ) -> Iterator[TextRun]:
     """Yield the blocks' lines in reading order, in the pixels of a page of `size`.
 
-    `page` is its scan, in grey.
+    `page` is its scan, in grey. `are_all` says that the page has no other text.
     """
     blocks = [block for block in blocks if block.text.strip()]
     lengths = [len(block.text) + _BLOCK_GAP_CHARACTERS for block in blocks if not _has_box(block)]
-    spare = _scaled(_BODY if len(lengths) == len(blocks) else _MARGIN, size)
+    spare = _scaled(_BODY if are_all and len(lengths) == len(blocks) else _MARGIN, size)
     spares = iter(_slices(spare, lengths) if lengths else [])
     for block in blocks:
         if not _has_box(block):

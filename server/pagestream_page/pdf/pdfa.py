@@ -3,7 +3,10 @@
 import logging
 from typing import Any
 
-from pikepdf import Dictionary, Name, Page, Pdf
+from pikepdf import Array, Dictionary, Name, Page, Pdf
+
+from pagestream_page.pdf import notes, parts
+from pagestream_page.pdf.objects import annotations, keep_only, remove
 
 _FLAVOUR = "2b"
 # The other keys, such as thumbnails and actions, do not change how a page or a link looks.
@@ -15,27 +18,28 @@ _LINK_KEYS = {"/Type", "/Subtype", "/Rect", "/A", "/Dest"}
 logging.getLogger("fontTools").setLevel(logging.ERROR)
 
 
-def _is_plain_link(annotation: Any) -> bool:
-    """Return whether an annotation only leads to a page or to an address."""
-    action = annotation.get("/A", {})
-    is_plain = action.get("/S") in (None, Name.GoTo, Name.URI) and "/Next" not in action
-    return bool(annotation.get("/Subtype") == Name.Link and is_plain)
-
-
-def _annotations(page: Any) -> list[Any]:
-    return [one for one in page.obj.get("/Annots", []) if isinstance(one, Dictionary)]
-
-
 def strip(page: Page) -> None:
-    """Drop all of a page but its content and its plain links."""
-    for key in set(page.obj.keys()) - _PAGE_KEYS:
-        del page.obj[key]
-    links = list(filter(_is_plain_link, _annotations(page)))
-    for link in links:
-        for key in set(link.keys()) - _LINK_KEYS:
-            del link[key]
-        link.Border = [0, 0, 0]
-    page.Annots = links
+    """Drop all of a page but its content, its plain links and the notes that can be seen."""
+    keep_only(page.obj, _PAGE_KEYS)
+    kept = []
+    for one in annotations(page):
+        if notes.is_plain_link(one):
+            keep_only(one, _LINK_KEYS)
+            one.Border = [0, 0, 0]
+            kept.append(one)
+        elif notes.is_note(one) and not notes.is_unseen(one):
+            # A viewer opens a window for a note whether or not it has a pop-up.
+            remove(one, "/Popup", "/A", "/AA", "/StructParent")
+            kept.append(one)
+    page.Annots = kept
+
+
+def _is_drawn_but_stripped(annotation: Any) -> bool:
+    if annotation.get("/Subtype") in (Name.Link, Name.Popup) or notes.is_note(annotation):
+        return False
+    # The field of a signature may have no size.
+    has_size = annotation.get("/Rect") != Array([0, 0, 0, 0])
+    return has_size and not notes.is_unseen(annotation)
 
 
 def prepare(pdf: Pdf) -> None:
@@ -57,13 +61,12 @@ def can_conform(page: Page) -> bool:
     """Return whether `strip` and `prepare` make a page conform without changing how it looks."""
     from pikepdf import pdfa
 
-    # Comments and form fields show, and `strip` would lose them.
-    if any(one.get("/Subtype") != Name.Link for one in _annotations(page)):
+    if any(map(_is_drawn_but_stripped, annotations(page))):
         return False
     with Pdf.new() as trial:
         trial.pages.append(page)
         copy = trial.pages[0]
-        copy.remove_unreferenced_resources()
         strip(copy)
+        parts.drop_unused_resources(copy)
         prepare(trial)
         return pdfa.check(trial, _FLAVOUR).passed

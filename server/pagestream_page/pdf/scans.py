@@ -108,10 +108,12 @@ class ImagePages:
         holder, size = _add_page(self._pdf, scan, self._for_archive)
         self._holders.append(holder)
         self._bytes += size
-        place = self._path, len(self._holders) - 1
-        if self._bytes > _BATCH_BYTES or len(self._holders) == _BATCH_PAGES:
+        return self._path, len(self._holders) - 1
+
+    def flush_if_full(self) -> None:
+        """Write the pages that have been added, if they make a batch."""
+        if self._bytes > _BATCH_BYTES or len(self._holders) >= _BATCH_PAGES:
             self.flush()
-        return place
 
     def flush(self) -> None:
         """Write the pages that have been added."""

@@ -4,9 +4,10 @@ pikepdf copies streams from file to file as it writes, so no image stays in memo
 """
 
 import resource
+import shutil
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pikepdf
@@ -19,28 +20,32 @@ from pagestream_page.decode.images import Frame
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Scan
 from pagestream_page.image import upright
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
-from pagestream_page.pdf import hidden_text, layers, pdfa, scans
+from pagestream_page.pdf import extras, hidden_text, layers, notes, pdfa, scans, stale
+from pagestream_page.pdf.gathering import Gathering
 from pagestream_page.pdf.hidden_font import HiddenFont
-from pagestream_page.pdf.job import PdfJob
+from pagestream_page.pdf.job import WOULD_LOSE, PdfJob
+from pagestream_page.pdf.objects import remove
+from pagestream_page.pdf.originals import Original, Readied, text_of
 from pagestream_page.placement import Placement
 
 if TYPE_CHECKING:
     # PyMuPDF is slow to import, and a PDF of images does not need it.
     from pagestream_page.decode.pdf.pages import PdfPage
 
-_KEPT_INFO = "/Title", "/Author", "/Subject", "/Keywords"
 _MAX_BOOKMARK_CHARACTERS = 200
+_MAX_LOSSES_NAMED = 5
 _NOTICE_BOX = Box(left=0.04, top=0.024, right=0.4, bottom=0.038)
 # macOS reports no limit on open files, but refuses much more than this.
 _SAFE_OPEN_FILES = 10_000
 
 
-class _PageSource(NamedTuple):
+@dataclass
+class _PageSource:
     """Says which page of which PDF is copied to the output."""
 
     file: InputFile
     page_index: int
-    existing_text: layers.ExistingText = layers.ExistingText()
+    text: Readied = field(default_factory=Readied)
     # The page of an image that replaces its content.
     raster: "_PageSource | None" = None
     # What the page says, if it only stands for one that is missing.
@@ -53,22 +58,19 @@ class _Heading(NamedTuple):
     text: str
 
 
-def _keeps_its_text(page: Page) -> bool:
-    return page.born_digital and not page.corrections
-
-
 class _Writer:
     def __init__(self, job: PdfJob, limits: Limits, stack: ExitStack) -> None:
         self._job, self._limits, self._stack = job, limits, stack
         self._images = scans.ImagePages(job.target.parent, job.for_archive)
-        self._pdfs: dict[InputFile, tuple[Pdf, list[pikepdf.Page]]] = {}
+        self._originals: dict[InputFile, Original] = {}
+        # The names of the PDFs with a password that pikepdf cannot open, whose pages are drawn.
+        self._drawn_locked: dict[str, None] = {}
         self.missing_scans: dict[int, str] = {}
 
-    def _open(self, file: InputFile) -> tuple[Pdf, list[pikepdf.Page]]:
-        if file not in self._pdfs:
-            pdf = self._stack.enter_context(Pdf.open(file.path, password=file.password))
-            self._pdfs[file] = pdf, list(pdf.pages)
-        return self._pdfs[file]
+    def _open(self, file: InputFile, name: str = "") -> Original:
+        if file not in self._originals:
+            self._originals[file] = Original(file, name, self._stack)
+        return self._originals[file]
 
     def _from_image(self, scan: Scan, notice: str = "") -> _PageSource:
         path, index = self._images.add(scan)
@@ -78,79 +80,89 @@ class _Writer:
         return self._from_image(scans.of_notice(notice), notice)
 
     def _from_pdf(self, page: Page, file: InputFile, decoded: "PdfPage", count: int) -> _PageSource:
-        """Keep a PDF's page as it is if that is possible, and otherwise draw it."""
-        index, can_copy = page.input.index, False
+        """Keep a PDF's page if pikepdf can copy it, and otherwise draw it."""
+        name = page.input.name or f"input {page.input.sequence}"
         with suppress(pikepdf.PdfError, pikepdf.PasswordError):
-            _, pages = self._open(file)
+            original = self._open(file, name)
             # pikepdf and MuPDF may repair a damaged file differently.
-            can_copy = len(pages) == count
-            if can_copy and (not self._job.for_archive or pdfa.can_conform(pages[index])):
-                if _keeps_its_text(page):
-                    return _PageSource(file, index)
-                existing_text = layers.ExistingText.of(decoded.page, page.rotation)
-                if existing_text.has_hidden:
-                    # Removing that text will take content that can be parsed.
-                    pikepdf.parse_content_stream(pages[index])
-                return _PageSource(file, index, existing_text)
-        raster = self._from_image(scans.of_raster(decoded.draw(MAX_TILED_EDGE)))
-        # The original page still brings its links and bookmarks.
-        return _PageSource(file, index, raster=raster) if can_copy else raster
+            if len(original.pages) == count:
+                return _PageSource(file, page.input.index, original.ready(page, decoded.page))
+        if file.password:
+            self._drawn_locked[name] = None
+        return self._from_image(scans.of_raster(decoded.draw(MAX_TILED_EDGE)))
 
-    def _source(self, page: Page, file: InputFile | None) -> _PageSource:
-        try:
-            if file:
-                with files.reading(file, self._limits) as opened:
-                    decoded = opened.page(page.input.index)
-                    if isinstance(decoded, Frame):
-                        return self._from_image(decoded.scan())
-                    return self._from_pdf(page, file, cast("PdfPage", decoded), opened.page_count)
-        except UnreadableError as error:
-            if page.width:
-                self.missing_scans[page.number] = error.cause
+    def _without_scan(self, page: Page, error: UnreadableError | None = None) -> _PageSource:
+        if error and page.width:
+            self.missing_scans[page.number] = error.cause
         if page.reason and not page.blocks:
             return self._from_notice(f"Page {page.position} is missing: {page.reason}.")
         return self._from_notice(f"The scan of page {page.position} is not available.")
 
-    def _replace_content(self, pdf: Pdf, page: pikepdf.Page, raster: _PageSource) -> None:
-        _, image_pages = self._open(raster.file)
-        image_page = image_pages[raster.page_index]
+    def _source(self, page: Page, file: InputFile | None) -> _PageSource:
+        if file is None:
+            return self._without_scan(page)
+        try:
+            with files.reading(file, self._limits) as opened:
+                decoded = opened.page(page.input.index)
+                if isinstance(decoded, Frame):
+                    return self._from_image(decoded.scan())
+                return self._from_pdf(page, file, cast("PdfPage", decoded), opened.page_count)
+        except UnreadableError as error:
+            return self._without_scan(page, error)
+
+    def _can_stay(self, source: _PageSource) -> bool:
+        if source.text.must_be_drawn or not self._job.for_archive:
+            return not source.text.must_be_drawn
+        try:
+            return pdfa.can_conform(self._originals[source.file].pages[source.page_index])
+        except pikepdf.PdfError:
+            return False
+
+    def _drawn_if_needed(self, source: _PageSource, page: Page) -> _PageSource:
+        """Give a page of a PDF an image for its content, if that content cannot stay."""
+        if source.file not in self._originals or self._can_stay(source):
+            return source
+        try:
+            with files.reading(source.file, self._limits) as opened:
+                drawn = opened.page(source.page_index).draw(MAX_TILED_EDGE)
+        except UnreadableError as error:
+            return self._without_scan(page, error)
+        # The original page still brings its links, notes and bookmarks.
+        raster = self._from_image(scans.of_raster(drawn))
+        return _PageSource(source.file, source.page_index, raster=raster)
+
+    def _sources(self) -> list[_PageSource]:
+        sources = []
+        for page, file in self._job.pages():
+            sources.append(self._source(page, file))
+            # Not while a file is being read, which would be blamed for a full disk.
+            self._images.flush_if_full()
+        for number, original in enumerate(self._originals.values()):
+            original.settle(self._job.target.with_name(f"rewritten-{number}.pdf"))
+        for index, (page, _) in enumerate(self._job.pages()):
+            sources[index] = self._drawn_if_needed(sources[index], page)
+            self._images.flush_if_full()
+        return sources
+
+    def _replace_content(self, source: _PageSource, raster: _PageSource, result: Page) -> None:
+        original = self._open(source.file)
+        pdf, page = original.pdf, original.pages[source.page_index]
+        image_page = self._open(raster.file).pages[raster.page_index]
         size, matrix = layers.upright(page)
         if max(size) > scans.MAX_SIDE_POINTS or "/UserUnit" in page.obj:
+            (width, height), _ = layers.upright(image_page)
+            notes.move(page, matrix.inverse() @ Matrix().scaled(width / size[0], height / size[1]))
             size, matrix = layers.upright(image_page)
             page.MediaBox = page.CropBox = [0, 0, *size]
-            page.Rotate, page.Annots = 0, []
+            page.Rotate = 0
         # The image has the page's scale and its transparency in it already.
-        for key in {"/UserUnit", "/Group"} & set(page.obj.keys()):
-            del page.obj[key]
+        remove(page.obj, "/UserUnit", "/Group", "/Thumb", "/PieceInfo")
+        notes.keep_only_words(
+            pdf, page, keeps_typed=self._job.for_archive and not result.corrections
+        )
         image = pdf.copy_foreign(image_page.Resources.XObject.Scan)
         scans.draw_only(pdf, page, image, (Matrix().scaled(*size) @ matrix).encode().decode())
-
-    def _gather(self, sources: list[_PageSource]) -> Pdf:
-        first, pages = self._open(sources[0].file)
-        whole = [(sources[0].file, index, None) for index in range(len(pages))]
-        is_whole = [(source.file, source.page_index, source.raster) for source in sources] == whole
-        if is_whole and not self._job.for_archive:
-            # Then its tags, attachments and page labels are kept too.
-            return first
-        output = self._stack.enter_context(Pdf.new())
-        for file, run in groupby(sources, lambda source: source.file):
-            pdf, pages = self._open(file)
-            indexes = []
-            for source in run:
-                page = pages[source.page_index]
-                if source.raster:
-                    self._replace_content(pdf, page, source.raster)
-                # Pages may share a list of images, and those of other pages must not come along.
-                page.remove_unreferenced_resources()
-                if self._job.for_archive:
-                    pdfa.strip(page)
-                indexes.append(source.page_index)
-            output.add_pages_from(pdf, indexes)
-            for key in _KEPT_INFO:
-                value = str(pdf.docinfo.get(key, ""))
-                if value and key not in output.docinfo:
-                    output.docinfo[key] = value
-        return output
+        original.is_rewritten = original.has_lost_fields = True
 
     def _draw_as_read(self, page: Page, file: InputFile | None) -> Image.Image | None:
         if not (file and page.width) or page.number in self.missing_scans:
@@ -159,17 +171,28 @@ class _Writer:
             raster = opened.page(page.input.index).draw(MAX_EDGE)
         return upright.placed(raster.image.convert("L"), Placement.of(page))
 
-    def write(self) -> None:
-        sources = [self._source(page, file) for page, file in self._job.pages()]
-        results = self._job.pages()
-        if not sources:
-            # Readers refuse a file with no page.
-            sources, results = [self._from_notice("No page has been read.")], iter([(Page(), None)])
-        self._images.flush()
-        output = self._gather(sources)
+    def _is_unchanged(self, original: Original, sources: list[_PageSource]) -> bool:
+        """Return whether a file that is copied whole needs nothing added or taken out."""
+        return not original.is_rewritten and all(
+            not (source.raster or page.rotation) and (source.text.is_complete or not page.blocks)
+            for source, (page, _) in zip(sources, self._job.pages(), strict=True)
+        )
+
+    def _check_losses(self, gathering: Gathering) -> None:
+        lost = gathering.losses()
+        if self._job.for_archive:
+            lost += [f"the password of {name}" for name in self._drawn_locked]
+        if lost and not self._job.allow_loss:
+            more = len(lost) - _MAX_LOSSES_NAMED
+            named = ", ".join(lost[:_MAX_LOSSES_NAMED])
+            raise UnreadableError(WOULD_LOSE, f"{named}, and {more} more" if more > 0 else named)
+
+    def _add_text(self, output: Pdf, sources: list[_PageSource]) -> list[_Heading]:
+        """Turn the pages upright and give them their invisible text. Returns their headings."""
         font, headings = HiddenFont(output), []
-        for index, (target, (page, file)) in enumerate(zip(output.pages, results, strict=True)):
-            source = sources[index]
+        results = self._job.pages()
+        for index, (target, source) in enumerate(zip(output.pages, sources, strict=True)):
+            page, file = next(results, (Page(), None))
             titles = [block for block in page.blocks if block.label == "title" and block.text]
             headings += [_Heading(index, title.level or 2, title.text) for title in titles]
             if source.notice:
@@ -178,26 +201,55 @@ class _Writer:
                 target.rotate(page.rotation, relative=True)
                 if source.file != file:
                     target.flatten_rotation()
-            is_original = source.file == file and not source.raster
-            if page.blocks and not (is_original and _keeps_its_text(page)):
+            if page.blocks and not source.text.is_complete:
                 size, _ = layers.upright(target)
-                runs = list(
-                    hidden_text.runs_of(page, size, partial(self._draw_as_read, page, file))
-                )
-                layers.add(output, target, runs, source.existing_text, bool(page.corrections), font)
+                runs = hidden_text.runs_of(page, size, partial(self._draw_as_read, page, file))
+                existing = source.text.existing_text
+                layers.add(output, target, [run for run in runs if not existing.covers(run)], font)
         font.finish()
-        _add_bookmarks(output, headings)
-        if self._job.for_archive:
-            pdfa.prepare(output)
+        return headings
+
+    def _replace_stale_words(self, output: Pdf) -> None:
+        changed: dict[str, str] = {}
+        for original in self._originals.values():
+            changed |= original.changed_words
+        if words := stale.still_absent(changed, (text_of(page) for page, _ in self._job.pages())):
+            stale.replace_words(output, words)
+
+    def _save(self, output: Pdf, lock: Original | None) -> None:
         password = self._job.password
+        encryption: pikepdf.Encryption | bool = lock is not None
+        if password and (lock is None or (self._drawn_locked and not lock.needs_password)):
+            encryption = pikepdf.Encryption(owner=password, user=password)
         output.save(
             self._job.target,
             object_stream_mode=pikepdf.ObjectStreamMode.generate,
             min_version="1.7",
-            encryption=pikepdf.Encryption(owner=password, user=password) if password else None,
+            encryption=encryption,
             # An export can be resumed only if it comes out the same. Encryption never does.
-            deterministic_id=not (password or output.is_encrypted),
+            deterministic_id=not encryption,
         )
+
+    def write(self) -> None:
+        # Readers refuse a file with no page.
+        sources = self._sources() or [self._from_notice("No page has been read.")]
+        self._images.flush()
+        pages = [(self._open(source.file), source.page_index) for source in sources]
+        gathering = Gathering(pages, self._job.for_archive)
+        whole = gathering.whole_file
+        if whole and extras.is_signed(whole.pdf) and self._is_unchanged(whole, sources):
+            shutil.copyfile(whole.file.path, self._job.target)
+            return
+        self._check_losses(gathering)
+        for source, (page, _) in zip(sources, self._job.pages(), strict=False):
+            if source.raster:
+                self._replace_content(source, source.raster, page)
+        output = gathering.gather(self._stack)
+        self._replace_stale_words(output)
+        _add_bookmarks(output, self._add_text(output, sources))
+        if self._job.for_archive:
+            pdfa.prepare(output)
+        self._save(output, gathering.lock)
 
 
 def _add_bookmarks(pdf: Pdf, headings: list[_Heading]) -> None:
@@ -214,7 +266,10 @@ def _add_bookmarks(pdf: Pdf, headings: list[_Heading]) -> None:
 
 
 def write_pdf(job: PdfJob, limits: Limits) -> dict[int, str]:
-    """Write the PDF. Returns the pages whose scans it lacks, with the causes."""
+    """Write the PDF. Returns the pages whose scans it lacks, with the causes.
+
+    Raises UnreadableError with the reason `WOULD_LOSE`, unless the job allows what would be lost.
+    """
     # Each PDF that was sent stays open to the end.
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     soft = hard if 0 < hard < 1 << 32 else _SAFE_OPEN_FILES

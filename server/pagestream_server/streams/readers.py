@@ -89,5 +89,5 @@ class Readers:
         if needs_scans(asked.format):
             state.check_inputs_kept(session)
         scans = Scans(self.database, self.notifier, self.ingest, self.new_files(), session)
-        pdf = SearchablePdf(self.ingest, Requester(session.tenant), scans)
+        pdf = SearchablePdf(self.ingest, Requester(session.tenant), scans, asked.allow_loss)
         return Export(session, asked, snapshot, scans, pdf)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.inputs import InputFile, UnreadableError
-from pagestream_page.pdf.job import PdfJob
+from pagestream_page.pdf.job import WOULD_LOSE, PdfJob
 from pagestream_server.errors import (
     InvalidRequestError,
     NoSecretError,
+    WouldLoseError,
+    store_error,
 )
 from pagestream_server.fair_queue import Requester
 from pagestream_server.store.records import InputRecord
@@ -20,8 +22,9 @@ from pagestream_server.workers.pool import Ingest
 class SearchablePdf:
     """Writes one export's PDF into the folder of its scans."""
 
-    def __init__(self, ingest: Ingest, who: Requester, scans: Scans) -> None:
+    def __init__(self, ingest: Ingest, who: Requester, scans: Scans, allow_loss: bool) -> None:
         self._ingest, self._who, self._scans = ingest, who, scans
+        self._allow_loss = allow_loss
 
     def _password(self, page: Page, source: InputRecord, before: str) -> str:
         """Return the copy's password, which must keep each page as safe as the page's own did."""
@@ -42,11 +45,15 @@ class SearchablePdf:
         """Write the pages under the password of any that had one, and return the file's path."""
         scans = self._scans
         files: dict[int, InputFile] = {}
-        job = PdfJob(scans.files.make_folder() / "book.pdf", for_archive, files=files)
+        target = scans.files.make_folder() / "book.pdf"
+        job = PdfJob(target, for_archive, self._allow_loss, files=files)
         password = ""
         sequences = {}
         async for page in pages:
-            job.add(page)
+            try:
+                job.add(page)
+            except OSError as error:
+                raise store_error("scratch folder", error) from error
             sequences[page.number] = page.input.sequence
             source = await scans.source(page)
             if source is None or source.skip_detail is not None:
@@ -64,6 +71,11 @@ class SearchablePdf:
                 self._who, replace(job, password=password), len(sequences)
             )
         except UnreadableError as error:
+            if error.reason == WOULD_LOSE:
+                raise WouldLoseError(
+                    f"the {'PDF/A' if for_archive else 'PDF'} cannot keep {error.cause}; "
+                    "keep the original too, and allow the loss"
+                ) from None
             raise InvalidRequestError(
                 f"the PDF cannot be written, since {error.cause}; export other pages or formats"
             ) from None

@@ -65,7 +65,10 @@ async def read(
         resume_flags = [] if session else ["--session", session_id]
         if each and to.path:
             documents = DocumentPerFile(
-                batch, OutputFolder(to.path, to.format, options["drop_inputs"], run.overwrite)
+                batch,
+                OutputFolder(
+                    to.path, to.format, options["drop_inputs"], run.overwrite, to.allow_loss
+                ),
             )
             async with run.connect(session_id, own=True, model=model) as client:
                 await client.info()

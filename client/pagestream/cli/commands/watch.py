@@ -106,6 +106,11 @@ class _Reader:
             except _GIVEN_UP as error:
                 self._give_up(document, error)
                 return
+            except errors.ConflictError as error:
+                # Its PDF would lose something, which must not stop the other documents.
+                step = f"`pagestream export {session.id} --allow-loss -o FILE` writes it anyway"
+                self._give_up(document, errors.ConflictError(f"{error.cause}; {step}"))
+                return
         for cause in [] if is_multi_page else document.failures:
             step = "it is tried again when it changes, or when `watch` next starts"
             self.outputs.fail(cause, errors.InputError(f"{cause}; {step}"))
@@ -123,6 +128,9 @@ class _Reader:
                 if is_stale and result.session not in unfinished and result.path.parent.is_dir():
                     await self._write(session, result.path)
             except _GIVEN_UP:
+                self.journal.forget_result(result.session)
+            except errors.ConflictError as error:
+                self.outputs.fail(f"{result.path} is out of date", error)
                 self.journal.forget_result(result.session)
 
     async def _review(self, folder: Path) -> None:
@@ -228,7 +236,7 @@ async def watch(
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)
     with Watcher(folder, timing, state=state) as watcher:
-        outputs = OutputFolder(output, to.format, options["drop_inputs"])
+        outputs = OutputFolder(output, to.format, options["drop_inputs"], allow_loss=to.allow_loss)
         async with run.connect(own=True, model=model) as client:
             # A wrong address or token should show now, and not when the first file comes.
             await client.info()

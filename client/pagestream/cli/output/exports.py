@@ -47,7 +47,9 @@ async def _parts(
                 output.figures.folder.name, follow=follow, pages=run, partial=True
             )
         else:
-            export = session.export(output.format, follow=follow, pages=run, partial=True)
+            export = session.export(
+                output.format, follow=follow, pages=run, partial=True, allow_loss=output.allow_loss
+            )
         try:
             async with aclosing(export) as parts:
                 async for part in parts:

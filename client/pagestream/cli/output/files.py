@@ -72,6 +72,8 @@ class Output:
     figures: Figures | None = None
     # The digests of the files that it is read from.
     sources: list[str] = field(default_factory=list)
+    # A PDF is to be written even if it cannot keep all that its files had.
+    allow_loss: bool = False
 
     def restart(self) -> None:
         """Empty the draft and drop its figures, so that the document can be written again."""
@@ -88,12 +90,12 @@ class Output:
             self.figures = None
 
 
-def _stream(file: BinaryIO, format: Format) -> Output:
+def _stream(file: BinaryIO, format: Format, allow_loss: bool) -> Output:
     if FORMATS[format].is_binary and file.isatty():
         raise click.UsageError(
             f"{format} would garble the terminal; give -o FILE, or redirect stdout"
         )
-    return Output(file, format)
+    return Output(file, format, allow_loss=allow_loss)
 
 
 @contextmanager
@@ -171,6 +173,7 @@ def open_output(
     overwrite: bool = False,
     figures: bool = True,
     named_by_user: bool = True,
+    allow_loss: bool = False,
 ) -> Iterator[Output]:
     """Yield an output for `path`, or for stdout. A file appears only if the block succeeds.
 
@@ -178,14 +181,14 @@ def open_output(
     output of the same document.
     """
     if path is None or str(path) == "-":
-        yield _stream(sys.stdout.buffer, format)
+        yield _stream(sys.stdout.buffer, format, allow_loss)
         return
     check_not_an_input(path, inputs)
     with ExitStack() as stack:
         if path.exists() and not path.is_file():
             with _creating(path):
                 stream = stack.enter_context(path.open("wb"))
-            yield _stream(stream, format)
+            yield _stream(stream, format, allow_loss)
             return
 
         def check(sources: Sequence[str] | None) -> None:
@@ -200,7 +203,7 @@ def open_output(
         beside = Figures(target) if format == "md" else None
         if beside:
             stack.callback(beside.discard)
-        output = Output(draft, format, True, beside if figures else None)
+        output = Output(draft, format, True, beside if figures else None, allow_loss=allow_loss)
         yield output
         _publish(output, target, lambda: check(None if named_by_user else output.sources))
         if beside:

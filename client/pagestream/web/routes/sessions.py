@@ -35,6 +35,7 @@ class Read(Reading):
     """Says how to read a document, and what to write."""
 
     format: Format = "md"
+    allow_loss: bool = False
 
 
 class Open(Reading):
@@ -84,7 +85,9 @@ async def read(
     password: Password = "",
 ) -> Response:
     """Read one or more files as one document, and answer with its export. Nothing is kept."""
-    opening = temporary_session(client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format"}))
+    opening = temporary_session(
+        client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format", "allow_loss"})
+    )
     session = await until_sent.enter_async_context(opening)
     for each in file:
         parts = transfers.parts_of(each)
@@ -95,7 +98,7 @@ async def read(
         # Events tell of the end sooner than the export's own polling would.
         async for _ in session.pages():
             pass
-        return await transfers.export(session, how.format)
+        return await transfers.export(session, how.format, allow_loss=how.allow_loss)
 
     return await while_connected(request, once_read())
 
@@ -182,10 +185,13 @@ async def export(
     first: Number = 1,
     last: Number = LAST_PAGE,
     partial: bool = False,
+    allow_loss: bool = False,
 ) -> Response:
     """Stream the pages at these positions once they are read, or with `partial` those that are."""
     pages = None if (first, last) == (1, LAST_PAGE) else span(first, last)
-    return await while_connected(request, transfers.export(session, format, pages, partial))
+    return await while_connected(
+        request, transfers.export(session, format, pages, partial, allow_loss)
+    )
 
 
 @router.get("/sessions/{id}/positions/{position}")

@@ -10,32 +10,11 @@ import pymupdf
 import pytest
 from PIL import Image, ImageChops, ImageOps
 
+from tests.server.document.export.sessions import exported, looks, read, shapes
 from tests.support import paper
-from tests.support.engines import tesseract
-from tests.support.local_server import running
 from tests.support.pages import encode
-from tests.support.processes import ROOT
-from tests.support.waiting import collect
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-async def client(tmp_path_factory):
-    async with running(tmp_path_factory.mktemp("data"), tesseract(), render_workers=2) as app:
-        yield app.client
-
-
-async def read(client, *files, password=None):
-    session = await client.open()
-    for file in files:
-        await session.put(file, password=password)
-    await session.finish()
-    return session
-
-
-async def pdf(session, format="pdf", **options):
-    return b"".join(await collect(session.export(format, **options)))
 
 
 def words(data):
@@ -45,14 +24,10 @@ def words(data):
     return Counter(poppler.decode().split()), Counter(mupdf.split())
 
 
-def looks(data):
-    return [page.get_pixmap().samples for page in pymupdf.open(stream=data)]
-
-
 @pytest.mark.parametrize("name", ["size-stamped-scan.pdf", "size-fax.tif"])
 async def test_a_bilevel_scan_stays_small(client, field_cases, name):
     sent = (field_cases / name).read_bytes()
-    data = await pdf(await read(client, sent))
+    data = await exported(await read(client, sent))
     assert len(data) <= 1.3 * len(sent) + 15_000
     [page] = pymupdf.open(stream=data)
     assert len(page.get_text().split()) > 100
@@ -67,10 +42,10 @@ async def test_bookmarks_links_title_and_author_are_kept_in_a_part_too(client, f
     sent = pymupdf.open(field_cases / "bookmarks-lost.pdf")
     sent[1].insert_link({"kind": pymupdf.LINK_GOTO, "page": 2, "from": pymupdf.Rect(9, 9, 99, 99)})
     session = await read(client, sent.tobytes())
-    whole = pymupdf.open(stream=(data := await pdf(session)))
+    whole = pymupdf.open(stream=(data := await exported(session)))
     assert (whole.get_toc(), words(data)) == (sent.get_toc(), words(sent.tobytes()))
     for format in "pdf", "pdfa":
-        part = pymupdf.open(stream=await pdf(session, format, pages=range(2, 4)))
+        part = pymupdf.open(stream=await exported(session, format, pages=range(2, 4)))
         assert (part.metadata["title"], part.metadata["author"]) == (
             "A year of bees",
             "Valley Beekeeping Circle",
@@ -86,7 +61,7 @@ async def test_a_part_holds_nothing_of_the_other_pages(client):
     sent[1].insert_link({"kind": pymupdf.LINK_GOTO, "page": 0, "from": pymupdf.Rect(9, 9, 99, 99)})
     sent.set_toc([[1, "Secret", 1], [1, "Open", 2]])
     part = pikepdf.open(
-        io.BytesIO(await pdf(await read(client, sent.tobytes()), pages=range(2, 3)))
+        io.BytesIO(await exported(await read(client, sent.tobytes()), pages=range(2, 3)))
     )
     streams = b"".join(o.read_bytes() for o in part.objects if isinstance(o, pikepdf.Stream))
     assert b"second".hex().encode() in streams
@@ -95,10 +70,10 @@ async def test_a_part_holds_nothing_of_the_other_pages(client):
 
 
 async def test_an_earlier_layer_is_replaced_and_headings_become_bookmarks(client):
-    once = await pdf(
+    once = await exported(
         await read(client, encode(paper.sheet("Delivery note", paper.BODY), dpi=(150, 150)))
     )
-    twice = await pdf(await read(client, once))
+    twice = await exported(await read(client, once))
     assert [found["carrier"] for data in (once, twice) for found in words(data)] == [1] * 4
     assert pymupdf.open(stream=twice).get_toc() == [[1, "Delivery note", 1]]
 
@@ -108,11 +83,13 @@ async def test_a_correction_reaches_the_hidden_text(client, born_digital):
     (printed := pymupdf.open()).new_page().insert_textbox((50, 50, 400, 300), paper.BODY)
     scan = encode(paper.image_of(printed[0]), dpi=(150, 150))
     session = await read(client, printed.tobytes() if born_digital else scan)
-    before = await pdf(session)
+    before = await exported(session)
     await session.correct(1, "carrier", "courier")
-    after = await pdf(session)
+    after = await exported(session)
     assert [(w["carrier"], w["courier"], w["garden"]) for w in words(after)] == [(0, 1, 1)] * 2
-    assert looks(after) == looks(before)
+    # The letters of a corrected page become shapes, which MuPDF does not snap to its pixels.
+    look = shapes if born_digital else looks
+    assert look(after) == look(before)
     [found], [truth] = (
         pymupdf.open(stream=after)[0].search_for("courier"),
         printed[0].search_for("carrier"),
@@ -125,7 +102,7 @@ async def test_a_jpeg_keeps_its_bytes_and_stands_as_its_exif_says(client, orient
     (image := Image.new("L", (200, 120), 255)).paste(0, (10, 10, 90, 40))
     (exif := Image.Exif())[0x0112] = orientation
     sent = encode(image, "JPEG", exif=exif, dpi=(144, 144))
-    data = await pdf(await read(client, sent))
+    data = await exported(await read(client, sent))
     assert sent in data
     shown = paper.image_of(pymupdf.open(stream=data)[0], 144)
     assert (
@@ -136,22 +113,6 @@ async def test_a_jpeg_keeps_its_bytes_and_stands_as_its_exif_says(client, orient
     )
 
 
-@pytest.fixture
-def verapdf(program):
-    """Gives veraPDF's report on the files in a folder."""
-    home = ROOT / ".cache/verapdf"
-    command = [program(home / "bin/verapdf"), "--flavour", "2b", "--format", "text", "-v"]
-    java = {"JAVA_HOME": str(home / "lib/jvm"), "PATH": f"{home}/bin:/usr/bin:/bin"}
-
-    def report(folder):
-        done = subprocess.run(
-            [*command, *folder.iterdir()], env=java, capture_output=True, text=True
-        )
-        return done.stdout + done.stderr
-
-    return report
-
-
 async def test_every_format_gives_a_valid_pdfa(client, corpus, verapdf, tmp_path):
     manifest = json.loads((corpus / "manifest.json").read_text())
     entries = manifest if isinstance(manifest, list) else manifest["files"]
@@ -159,7 +120,7 @@ async def test_every_format_gives_a_valid_pdfa(client, corpus, verapdf, tmp_path
     sessions = [await read(client, corpus / e["path"], password=e.get("password")) for e in formats]
     for entry, session in zip(formats, sessions, strict=True):
         name = entry["path"].removeprefix("formats/")
-        (tmp_path / f"{name}.pdf").write_bytes(await pdf(session, "pdfa"))
+        (tmp_path / f"{name}.pdf").write_bytes(await exported(session, "pdfa", allow_loss=True))
     report = verapdf(tmp_path)
     assert report.count("PASS ") == len(formats) == 30, report
 
@@ -175,13 +136,13 @@ async def test_pdfa_draws_only_the_pages_that_cannot_conform(
     sent.new_page().insert_text((50, 50), "This font is not embedded")
     sent[1].add_highlight_annot(sent[1].get_text("words")[20][:4])
     session = await read(client, sent.tobytes())
-    data = await pdf(session, "pdfa")
+    data = await exported(session, "pdfa")
     archived = pymupdf.open(stream=data)
-    assert [len(page.get_images()) for page in archived] == [0, 1, 0, 1]
-    for kept in 0, 2:
+    assert [len(page.get_images()) for page in archived] == [0, 0, 0, 1]
+    for kept in 0, 1, 2:
         assert archived[kept].get_text("words") == sent[kept].get_text("words")
         assert archived[kept].get_pixmap().samples == sent[kept].get_pixmap().samples
     assert archived[3].get_text().split() == sent[3].get_text().split()
-    assert await pdf(session, "pdfa") == data
+    assert await exported(session, "pdfa") == data
     (tmp_path / "archive.pdf").write_bytes(data)
     assert (report := verapdf(tmp_path)).startswith("PASS "), report
