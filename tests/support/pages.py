@@ -63,3 +63,11 @@ def pdf(texts, **options):
 def as_tiff(files):
     first, *rest = (Image.open(io.BytesIO(file)) for file in files)
     return encode(first, "TIFF", save_all=True, append_images=rest)
+
+
+def with_attachment():
+    import pymupdf
+
+    document = pymupdf.open(stream=pdf(["An invoice"]))
+    document.embfile_add("invoice.xml", b"<invoice/>")
+    return document.tobytes()

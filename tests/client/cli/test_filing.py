@@ -115,3 +115,14 @@ def test_a_folder_of_documents_is_one_workbook(run, home):
 )
 def test_what_cannot_work_is_refused(run, flags, code, cause):
     assert cause in run(f"read 1.png {flags}", expect=code).stderr
+
+
+@pytest.mark.parametrize("how", ["-o out.pdf", "--each -o out", "--split every:1 -o out/"])
+def test_a_pdfa_that_would_lose_an_attachment_is_written_only_when_allowed(run, home, how):
+    (home / "bill.pdf").write_bytes(pages.with_attachment())
+    refusal = run(f"read bill.pdf --pdfa {how}", expect=1).stderr
+    assert "the attachment 'invoice.xml' of bill.pdf" in refusal
+    assert "--allow-loss" in refusal
+    assert list(home.rglob("*.pdf")) == [home / "bill.pdf"]
+    run(f"read bill.pdf --pdfa {how} --allow-loss")
+    assert len(list(home.rglob("*.pdf"))) == 2

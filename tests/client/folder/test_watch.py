@@ -171,6 +171,14 @@ def test_a_locked_pdf_is_read_once_its_password_is_given(run, inbox):
     assert run(f"{PATIENT} --once").stdout == ""
 
 
+def test_a_pdf_that_would_lose_something_does_not_stop_the_others(run, inbox):
+    (inbox / "a.pdf").write_bytes(pages.with_attachment())
+    (inbox / "b.pdf").write_bytes(pages.pdf(["one"]))
+    done = run(f"{PATIENT} --once --pdfa", expect=1)
+    assert [Path(line).name for line in done.stdout.splitlines()] == ["b.pdf"]
+    assert "--allow-loss" in done.stderr
+
+
 def test_a_correction_reaches_the_output_but_never_over_an_edit(run, inbox, client):
     drop(inbox, a=1, b=2)
     with run.process(f"{WATCH} --quiet-time 0.2") as process:

@@ -115,7 +115,7 @@ async def test_a_scan_is_read_shown_found_downloaded_and_deleted(
         await press(tab, "Download")
         await check(tab, f"{name}-menu")
         async with tab.expect_download() as download:
-            await tab.get_by_role("link", name="Searchable PDF").click()
+            await press(tab, "Searchable PDF")
         word = max(LETTER.with_suffix(".txt").read_text().split("\f")[0].split(), key=len)
         assert (file := await download.value).suggested_filename == "letter.pdf"
         assert word in pymupdf.open(await file.path(), filetype="pdf")[0].get_text()
@@ -305,3 +305,17 @@ async def test_ctrl_c_is_quiet_while_a_browser_follows_a_session(browser, server
             await asyncio.to_thread(command.wait)
     await asyncio.to_thread(client.session("followed").delete)
     assert (command.returncode, command.said) == (130, "")
+
+
+async def test_a_download_that_would_lose_an_attachment_asks_first(browser, real):
+    file = {"name": "bill.pdf", "mimeType": "application/pdf", "buffer": pages.with_attachment()}
+    async with visiting(browser, real.url, DESKTOP) as tab:
+        await choose(tab, file, "Choose files")
+        await expect(tab.locator(".progress")).to_have_text("1 page")
+        await press(tab, "Download")
+        await press(tab, "PDF/A, for an archive")
+        question = tab.get_by_role("dialog").filter(has_text="the attachment 'invoice.xml'")
+        async with tab.expect_download() as download:
+            await question.get_by_role("button", name="Download").click()
+        assert (saved := await download.value).suggested_filename == "bill.pdf"
+        assert "An invoice" in pymupdf.open(await saved.path(), filetype="pdf")[0].get_text()

@@ -181,3 +181,12 @@ async def test_deleting_an_unfinished_scan_leaves_no_spool(web, app, tray):
     assert unfinished() == ["s"]
     await web.delete("/v1/sessions/s")
     assert unfinished() == []
+
+
+async def test_a_pdfa_that_would_lose_an_attachment_needs_allow_loss(web, app):
+    await collect(app.client.read(sent := pages.with_attachment(), "s"))
+    refused = await web.get("/v1/sessions/s/export?format=pdfa")
+    assert (refused.status_code, refused.json()["code"]) == (409, "WOULD_LOSE")
+    exported = await web.get("/v1/sessions/s/export?format=pdfa&allow_loss=true")
+    read = await web.post("/v1/read?format=pdfa&allow_loss=true", files={"file": sent})
+    assert [answer.content[:5] for answer in (exported, read)] == [b"%PDF-"] * 2

@@ -1,8 +1,8 @@
 // What a person can do to a document, or to one of its pages.
 
-import { call, codeOf, nameOf, url } from "./api.js";
+import { call, codeOf, nameOf, request, url } from "./api.js";
 import { choose, scan, send } from "./intake.js";
-import { ask, askFor, h, menu, notify } from "./ui.js";
+import { ask, askFor, h, menu, notify, sentence } from "./ui.js";
 
 /**
  * @import { Info, Run } from "./api.js"
@@ -40,17 +40,43 @@ export async function remove(info) {
 }
 
 /**
+ * Saves a PDF, and asks first if it cannot keep a signature, a password or an attachment.
+ * A plain link could not show that question.
+ * @param {(allowLoss: boolean) => string} link
+ */
+async function savePdf(link) {
+  notify("The PDF is being written.");
+  const response = await request(link(false)).catch(async (error) => {
+    if (codeOf(error) !== "WOULD_LOSE") throw error;
+    const why = sentence(new Error(error.message.replace(/; [^;]*$/, "")));
+    return (await confirm("Download it anyway?", "Download", why)) ? request(link(true)) : null;
+  });
+  if (!response) return;
+  const [, name] = response.headers.get("Content-Disposition")?.split("UTF-8''") ?? [];
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: decodeURIComponent(name ?? "") }).click();
+  URL.revokeObjectURL(href);
+}
+
+/**
  * @param {DocumentView} view
  * @param {Run} [pages]
  */
 export function download({ info, path, server }, pages) {
   const partial = info.state !== "complete";
-  const link = (/** @type {Schemas["FormatChoice"]["name"]} */ format) =>
-    url("GET /v1/sessions/{id}/export", { path, query: { format, partial, ...pages } });
+  /**
+   * @param {Schemas["FormatChoice"]["name"]} format
+   * @param {boolean} [allow_loss]
+   */
+  const link = (format, allow_loss) =>
+    url("GET /v1/sessions/{id}/export", { path, query: { format, partial, allow_loss, ...pages } });
   const title = partial ? "Download the pages that are read so far" : "Download";
   menu(
     title,
-    server.formats.map(({ name, label }) => [label, link(name)]),
+    server.formats.map(({ name, label }) => [
+      label,
+      name.startsWith("pdf") ? () => savePdf((allowLoss) => link(name, allowLoss)) : link(name),
+    ]),
   );
 }
 

@@ -51,12 +51,26 @@ export async function call(route, details) {
   const sent = json
     ? { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } }
     : { body, headers: /** @type {HeadersInit | undefined} */ (header) };
-  const response = await fetch(url(route, details), { method, ...sent }).catch(() => {
+  return answerOf(await request(url(route, details), { method, ...sent }));
+}
+
+/** @param {Response} response */
+function answerOf(response) {
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  return response.status !== 204 && isJson ? response.json() : response.text();
+}
+
+/**
+ * Returns the response, unless it is an error.
+ * @param {string} address
+ * @param {RequestInit} [options]
+ */
+export async function request(address, options) {
+  const response = await fetch(address, options).catch(() => {
     throw new ApiError("Pagestream does not answer; check that it is running", "UNREACHABLE");
   });
-  const isJson = response.headers.get("Content-Type") === "application/json";
-  const answer = response.status !== 204 && isJson ? await response.json() : await response.text();
-  if (response.ok) return answer;
+  if (response.ok) return response;
+  const answer = await answerOf(response);
   throw new ApiError(answer.message ?? `the answer was ${response.status}; try again`, answer.code);
 }
 
