@@ -22,7 +22,7 @@ def _box(page):
     return page.search_for(SECRET)[0]
 
 
-def _draw(page, content):
+def draw(page, content):
     """Add operators to a page that has the font `helv`."""
     document, stream = page.parent, page.get_contents()[-1]
     document.update_stream(stream, document.xref_stream(stream) + f"\nq {content} Q".encode())
@@ -34,7 +34,7 @@ def _text(text, left=70, bottom=300):
 
 def _drawn(content):
     page = _start("Paid to -Smith today")
-    _draw(page, content)
+    draw(page, content)
     return page
 
 
@@ -158,7 +158,7 @@ def _gradient_text():
     shading += "<</FunctionType 2/Domain[0 1]/C0[1 0 0]/C1[0 0 1]/N 1>>>>"
     resources = int(page.parent.xref_get_key(page.xref, "Resources")[1].split()[0])
     page.parent.xref_set_key(resources, "Shading", f"<</Fade {shading}>>")
-    _draw(page, f"7 Tr {_text('well-known')} /Fade sh")
+    draw(page, f"7 Tr {_text('well-known')} /Fade sh")
     return page
 
 
@@ -174,9 +174,15 @@ def _highlighted():
     return page
 
 
+def _beside_a_layer():
+    page = _start("Paid to well-known")
+    page.draw_rect((60, 480, 200, 510), fill=0, oc=page.parent.add_ocg("Boxes", on=False))
+    return page
+
+
 def _shown(content):
     page = _start("Paid to")
-    _draw(page, content)
+    draw(page, content)
     return page
 
 
@@ -192,5 +198,6 @@ SHOWN = {
     "a third clipped": lambda: _shown(f"0 301.5 600 30 re W n {_WORD}"),
     "filled with a gradient": _gradient_text,
     "under a note's icon": _under_an_icon,
+    "under a layer that is off": _beside_a_layer,
     "highlighted": _highlighted,
 }

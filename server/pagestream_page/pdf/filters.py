@@ -78,8 +78,9 @@ class _Filter(mupdf.PdfFilterFactory2):  # type: ignore[misc]
     def filter(self, _context: Any, *arguments: Any) -> Any:
         return self._make(*arguments, self._options)
 
-    def apply(self, page: pymupdf.Page, copies_forms: bool) -> None:
+    def apply(self, page: pymupdf.Page, copies_forms: bool, is_trial: bool = False) -> None:
         options = mupdf.PdfFilterOptions()
+        options.no_update = int(is_trial)
         options.instance_forms, options.recurse = int(copies_forms), int(not copies_forms)
         options.add_factory(self.internal())
         mupdf.pdf_filter_page_contents(pdf_page(page).doc(), pdf_page(page), options)
@@ -109,8 +110,16 @@ def set_content(page: pymupdf.Page, content: bytes) -> None:
     mupdf.pdf_dict_puts(pdf_page(page).obj(), "Contents", stream)
 
 
-def erase_hidden(page: pymupdf.Page, text: PageText, drops_undrawn: bool) -> int:
-    """Erase the glyphs that `text` lists as hidden, and return how many went.
+def has_undrawn_glyphs(page: pymupdf.Page, text: PageText) -> bool:
+    """Return whether a page's content has glyphs that `text` lacks, as a layer that is off has."""
+    eraser = _Eraser(page, text, drops_undrawn=True)
+    sanitizer = _Filter(mupdf.ll_pdf_new_sanitize_filter, eraser.internal())
+    sanitizer.apply(page, copies_forms=True, is_trial=True)
+    return eraser.dropped > 0
+
+
+def erase_hidden(page: pymupdf.Page, text: PageText, drops_undrawn: bool) -> None:
+    """Erase the glyphs that `text` lists as hidden.
 
     With `drops_undrawn`, those go too that MuPDF does not draw, as in a layer that is off.
     """
@@ -123,7 +132,6 @@ def erase_hidden(page: pymupdf.Page, text: PageText, drops_undrawn: bool) -> int
     eraser = _Eraser(page, text, drops_undrawn)
     # A form may be drawn on other pages too, so each use of it gets a copy.
     _Filter(mupdf.ll_pdf_new_sanitize_filter, eraser.internal()).apply(page, copies_forms=True)
-    return eraser.dropped
 
 
 def has_just_what_showed(page: pymupdf.Page, before: PageText) -> bool:

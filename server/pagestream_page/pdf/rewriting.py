@@ -93,24 +93,21 @@ class Rewriter:
     def _rewrite(
         self, page: pymupdf.Page, text: PageText, as_outlines: bool, has_layers: bool
     ) -> pymupdf.Page | None:
+        if not (as_outlines or hides_letters(text) or filters.has_undrawn_glyphs(page, text)):
+            return page
+        self.is_changed, before = True, _look(page, text)
         # A form field or a typed comment keeps its text in its value too, so it cannot stay one.
         numbers = range(len(text.runs)) if as_outlines else text.hidden
-        flattened = {text.runs[number].annotation for number in numbers} - {0}
-        before = _look(page, text)
-        if flattened:
-            self.is_changed = self.has_flattened = True
+        in_content = text
+        if flattened := {text.runs[number].annotation for number in numbers} - {0}:
+            self.has_flattened = True
             _flatten(page, flattened)
-            text_now = visibility.examine(page)
-        else:
-            text_now = text
-        if filters.erase_hidden(page, text_now, drops_undrawn=has_layers):
-            self.is_changed = True
-        if not filters.has_just_what_showed(page, text_now):
+            in_content = visibility.examine(page)
+        filters.erase_hidden(page, in_content, drops_undrawn=has_layers)
+        if not filters.has_just_what_showed(page, in_content):
             return None
-        if as_outlines:
-            self.is_changed = True
-            if not filters.draw_as_outlines(page):
-                return None
+        if as_outlines and not filters.draw_as_outlines(page):
+            return None
         return page if cv2.absdiff(before, _look(page, text)).max() <= _MAX_CHANGE else None
 
     def save(self, path: Path) -> None:

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from pagestream_page.decode.source import Raster, Scan
 from pagestream_page.image import encoding
+from pagestream_page.pdf import disk
 
 _A4_POINTS = 595, 842
 # PDF readers accept no page that is smaller or larger.
@@ -118,6 +119,6 @@ class ImagePages:
     def flush(self) -> None:
         """Write the pages that have been added."""
         if self._holders:
-            self._pdf.save(self._path, deterministic_id=True)
+            disk.save(self._pdf, self._path, deterministic_id=True)
             self._number += 1
             self._pdf, self._holders, self._bytes = Pdf.new(), [], 0

@@ -20,7 +20,7 @@ from pagestream_page.decode.images import Frame
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Scan
 from pagestream_page.image import upright
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
-from pagestream_page.pdf import extras, hidden_text, layers, notes, pdfa, scans, stale
+from pagestream_page.pdf import disk, extras, hidden_text, layers, notes, pdfa, scans, stale
 from pagestream_page.pdf.gathering import Gathering
 from pagestream_page.pdf.hidden_font import HiddenFont
 from pagestream_page.pdf.job import WOULD_LOSE, PdfJob
@@ -221,7 +221,8 @@ class _Writer:
         encryption: pikepdf.Encryption | bool = lock is not None
         if password and (lock is None or (self._drawn_locked and not lock.needs_password)):
             encryption = pikepdf.Encryption(owner=password, user=password)
-        output.save(
+        disk.save(
+            output,
             self._job.target,
             object_stream_mode=pikepdf.ObjectStreamMode.generate,
             min_version="1.7",

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import resource
 
 import pikepdf
 import pymupdf
@@ -184,3 +185,18 @@ def test_a_full_disk_is_not_blamed_on_a_scan(tmp_path, full):
     (tmp_path / full).symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space left"):
         render.bind(job, LIMITS)
+
+
+def test_a_disk_that_fills_at_any_point_is_an_error_and_no_crash(corpus, tmp_path):
+    sent = corpus / "documents/table-warn-report.pdf"
+    job = PdfJob(tmp_path / "book.pdf", False, files={1: InputFile(sent)})
+    job.add(Page(number=1, width=32, born_digital=True, input=PageInput(sequence=1)))
+    render.bind(job, LIMITS)
+    size, limits = job.target.stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in range(0, size, size // 10):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OSError, match="File too large"):
+                render.bind(job, LIMITS)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)

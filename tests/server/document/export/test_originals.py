@@ -139,7 +139,9 @@ async def test_pdfa_draws_only_the_pages_that_cannot_conform(
     data = await exported(session, "pdfa")
     archived = pymupdf.open(stream=data)
     assert [len(page.get_images()) for page in archived] == [0, 0, 0, 1]
-    for kept in 0, 1, 2:
+    assert archived[1].get_text("words") == sent[1].get_text("words")
+    assert [note.type[1] for note in archived[1].annots()] == ["Highlight"]
+    for kept in 0, 2:
         assert archived[kept].get_text("words") == sent[kept].get_text("words")
         assert archived[kept].get_pixmap().samples == sent[kept].get_pixmap().samples
     assert archived[3].get_text().split() == sent[3].get_text().split()

@@ -99,6 +99,24 @@ async def test_a_page_that_stays_vectors_in_pdfa_loses_its_hidden_letters(
     assert (report := verapdf(tmp_path)).startswith("PASS "), report
 
 
+async def test_a_corrected_page_stays_vectors_in_pdfa(client, default_cases, verapdf, tmp_path):
+    session = await read(client, default_cases / "born-digital.pdf")
+    await session.correct(1, "Monday", "Friday")
+    (tmp_path / "archive.pdf").write_bytes(data := await exported(session, "pdfa"))
+    assert pymupdf.open(stream=data)[0].get_images() == []
+    assert (report := verapdf(tmp_path)).startswith("PASS "), report
+
+
+async def test_a_page_becomes_an_image_if_erasing_would_change_its_look(client):
+    page = hiding.black_box()
+    # MuPDF's filter forgets the width of the pen for stroked text.
+    hiding.draw(page, "BT /helv 11 Tf 0.05 w 2 Tr 70 200 Td (In a heavier type) Tj ET")
+    data = await exported(await read(client, page.parent.tobytes()))
+    assert hiding.SECRET not in everything(data)
+    [copy] = pymupdf.open(stream=data)
+    assert (len(copy.get_images()), copy.get_text().split()[-1]) == (1, "type")
+
+
 async def test_a_part_has_no_field_of_another_page(client, default_cases):
     path = default_cases / "fields-under-one-parent.pdf"
     first, second = (page.first_widget.field_value for page in pymupdf.open(path))
