@@ -344,6 +344,7 @@ class PagestreamServiceServicer:
 
         ABORTED DOCUMENT_CHANGED: a correction or a retry changed what was already sent. Start again.
         FAILED_PRECONDITION INPUTS_DROPPED: the format needs the page images, which are deleted.
+        FAILED_PRECONDITION WOULD_LOSE: the PDF cannot keep something, and `allow_loss` is not set.
         DATA_LOSS SCAN_MISSING: after the whole file, if it lacks a scan that can no longer be drawn.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

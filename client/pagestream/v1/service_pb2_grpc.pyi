@@ -153,6 +153,7 @@ class PagestreamServiceStub:
 
     ABORTED DOCUMENT_CHANGED: a correction or a retry changed what was already sent. Start again.
     FAILED_PRECONDITION INPUTS_DROPPED: the format needs the page images, which are deleted.
+    FAILED_PRECONDITION WOULD_LOSE: the PDF cannot keep something, and `allow_loss` is not set.
     DATA_LOSS SCAN_MISSING: after the whole file, if it lacks a scan that can no longer be drawn.
     """
     GetServerInfo: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.GetServerInfoResponse]
@@ -268,6 +269,7 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
 
     ABORTED DOCUMENT_CHANGED: a correction or a retry changed what was already sent. Start again.
     FAILED_PRECONDITION INPUTS_DROPPED: the format needs the page images, which are deleted.
+    FAILED_PRECONDITION WOULD_LOSE: the PDF cannot keep something, and `allow_loss` is not set.
     DATA_LOSS SCAN_MISSING: after the whole file, if it lacks a scan that can no longer be drawn.
     """
     GetServerInfo: _aio.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.GetServerInfoResponse]  # type: ignore[assignment]
@@ -506,6 +508,7 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
 
         ABORTED DOCUMENT_CHANGED: a correction or a retry changed what was already sent. Start again.
         FAILED_PRECONDITION INPUTS_DROPPED: the format needs the page images, which are deleted.
+        FAILED_PRECONDITION WOULD_LOSE: the PDF cannot keep something, and `allow_loss` is not set.
         DATA_LOSS SCAN_MISSING: after the whole file, if it lacks a scan that can no longer be drawn.
         """
 
