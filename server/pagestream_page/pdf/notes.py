@@ -5,14 +5,16 @@ from typing import Any
 
 from pikepdf import Dictionary, Matrix, Name, Page, Pdf, Rectangle
 
-from pagestream_page.pdf.objects import annotations, entry, keep_only, remove
+from pagestream_page.pdf.objects import annotations, entry, remove
 
 _NOTES = {"/Text", "/FreeText", "/Line", "/Square", "/Circle", "/Polygon", "/PolyLine", "/Ink"}
 _NOTES |= {"/Highlight", "/Underline", "/Squiggly", "/StrikeOut", "/Stamp", "/Caret", "/Redact"}
 _ATTACHMENTS = {"/FileAttachment", "/Sound", "/Movie", "/Screen", "/3D", "/RichMedia"}
-# These say what a note says, who wrote it and when, and what it answers.
-_SAYING_KEYS = {"/Type", "/Rect", "/Contents", "/T", "/Subj", "/M", "/CreationDate", "/NM"}
-_SAYING_KEYS |= {"/IRT", "/RT", "/State", "/StateModel"}
+# These make a note draw or do something, and PDF/A forbids some of them.
+_ACTIVE_KEYS = "/AS", "/A", "/AA", "/Popup", "/OC", "/BM", "/ExData", "/RO"
+# A viewer takes the size of a note's icon from its appearance.
+_ICON_POINTS = 20
+# The flag that PDF/A wants on every annotation.
 _PRINTED = 4
 # These flags keep an annotation off the screen: Invisible, Hidden, NoView and ToggleNoView.
 _UNSEEN = 1 | 2 | 32 | 256
@@ -54,10 +56,10 @@ def keep_only_words(pdf: Pdf, page: Page, keeps_typed: bool) -> None:
         if _kind(one) == "/Link" or is_attachment(one) or (is_note(one) and is_unseen(one)):
             kept.append(one)
         elif is_note(one) and (keeps_typed or _kind(one) != "/FreeText"):
-            keep_only(one, _SAYING_KEYS)
+            remove(one, *_ACTIVE_KEYS)
             nothing = pdf.make_stream(b"", Type=Name.XObject, Subtype=Name.Form)
-            nothing.BBox, nothing.Resources = [0, 0, 1, 1], Dictionary()
-            one.Subtype, one.F, one.AP = Name.Text, _PRINTED, Dictionary(N=nothing)
+            nothing.BBox, nothing.Resources = [0, 0, _ICON_POINTS, _ICON_POINTS], Dictionary()
+            one.F, one.AP = _PRINTED, Dictionary(N=nothing)
             kept.append(one)
     page.Annots = kept
 

@@ -30,6 +30,16 @@ def _keeps_its_text(page: Page) -> bool:
     return page.born_digital and not page.corrections
 
 
+def _covered_letters(text: "PageText") -> str:
+    """Return the letters that a page paints in vain. An earlier OCR's layer is not among them."""
+    covered = []
+    for number, indexes in text.hidden.items():
+        if text.runs[number].is_painted:
+            letters = text.runs[number].letters()
+            covered += [letters[index] for index in sorted(indexes)]
+    return "".join(covered)
+
+
 @dataclass(frozen=True)
 class Readied:
     """Says what text a page of a PDF has once it is readied."""
@@ -85,10 +95,12 @@ class Original:
         return any(entry(resources, key) is not None for key in ("/Properties", "/XObject"))
 
     def _note_changed_words(self, page: Page, text: "PageText", drawn: Any) -> None:
-        # An earlier OCR's invisible text differs here and there, and that is no change.
-        is_covered = any(text.runs[number].is_painted for number in text.hidden)
-        if page.corrections or is_covered:
+        if page.corrections:
             self.changed_words |= stale.changes(drawn.get_text(), text_of(page))
+        elif covered := _covered_letters(text):
+            # Other words may differ only because an engine has read them otherwise.
+            changes = stale.changes(drawn.get_text(), text_of(page))
+            self.changed_words |= stale.touching(changes, covered)
 
     def ready(self, page: Page, drawn: Any) -> Readied:
         """Take out of a page the text that is hidden, garbled or out of date.

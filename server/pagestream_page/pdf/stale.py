@@ -37,6 +37,15 @@ def changes(old: str, new: str) -> dict[str, str]:
     return found
 
 
+def touching(words: Mapping[str, str], letters: str) -> dict[str, str]:
+    """Return those of the changes whose old words begin or end among these letters."""
+    return {
+        old: new
+        for old, new in words.items()
+        if old[:_MIN_LETTERS] in letters or old[-_MIN_LETTERS:] in letters
+    }
+
+
 def still_absent(words: Mapping[str, str], texts: Iterable[str]) -> dict[str, str]:
     """Return those of the changes whose old words stand in none of the texts."""
     absent = dict(words)

@@ -157,9 +157,7 @@ class _Writer:
             page.Rotate = 0
         # The image has the page's scale and its transparency in it already.
         remove(page.obj, "/UserUnit", "/Group", "/Thumb", "/PieceInfo")
-        notes.keep_only_words(
-            pdf, page, keeps_typed=self._job.for_archive and not result.corrections
-        )
+        notes.keep_only_words(pdf, page, keeps_typed=not result.corrections)
         image = pdf.copy_foreign(image_page.Resources.XObject.Scan)
         scans.draw_only(pdf, page, image, (Matrix().scaled(*size) @ matrix).encode().decode())
         original.is_rewritten = original.has_lost_fields = True

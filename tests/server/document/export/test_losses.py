@@ -138,6 +138,10 @@ async def test_pdfa_keeps_comments_on_drawn_and_on_vector_pages(client, corpus, 
         page.add_ink_annot([[(10, 300), (30, 320)]]).set_info(content="Here")
     data = await exported(await read(client, sent.tobytes(garbage=3)), "pdfa")
     assert notes_of(data) == sorted(["Is it?", "Ask the board", "Here"] * 2)
+    archived = pymupdf.open(stream=data)
+    assert [len(page.get_images()) for page in archived] == [0, 1]
+    for page in archived:
+        assert [note.type[1] for note in page.annots()] == ["Highlight", "Text", "Ink"]
     (tmp_path / "archive.pdf").write_bytes(data)
     assert (report := verapdf(tmp_path)).startswith("PASS "), report
 

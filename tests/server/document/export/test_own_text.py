@@ -9,6 +9,7 @@ import pymupdf
 import pytest
 from pikepdf import Dictionary, Name
 
+from pagestream_server.document import edit
 from tests.page.sheets import PROSE, typeset
 from tests.server.document.export.sessions import exported, looks, read
 from tests.support import hiding, paper
@@ -213,6 +214,23 @@ async def test_the_engines_own_text_of_a_scan_goes_with_a_correction(client):
     assert "Okafor" in json.loads(await exported(session, "jsonl"))["raw"]
     assert (await session.correct(1, "Okafor", "Marsh")).raw == ""
     assert holding(await all_exports(session), "Okafor") == []
+
+
+async def test_the_engines_text_that_a_release_stored_with_a_correction_is_not_given(
+    client, monkeypatch
+):
+    apply = edit.apply
+
+    def as_released(page, asked):
+        raw = page.raw
+        apply(page, asked)
+        page.raw = raw
+
+    session = await read(client, encode(paper.sheet("Note", paper.BODY), dpi=(150, 150)))
+    monkeypatch.setattr(edit, "apply", as_released)
+    assert "Okafor" in (await session.correct(1, "Okafor", "Marsh")).raw
+    assert b"Okafor" not in await exported(session, "json")
+    assert {page.raw async for page in session.pages()} == {""}
 
 
 async def test_a_garbled_layer_is_read_by_no_reader(client):
