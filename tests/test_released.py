@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pymupdf
 import pytest
 
 from pagestream import PagestreamError
@@ -20,6 +21,11 @@ from tests.support.local_server import running
 from tests.support.waiting import collect
 
 RELEASED = Path(__file__).with_name("released")
+# The Hindi, Thai and Japanese words on two pages of store-0006, which differ only by their marks.
+SPELLED_BY_MARKS = {
+    2: ["\u0915\u0941\u0932", "\u0e44\u0e21\u0e49", "\u304c\u304d"],
+    4: ["\u0915\u0932", "\u0e44\u0e21\u0e48", "\u304b\u304d"],
+}
 
 
 def unpack(name, folder):
@@ -79,6 +85,32 @@ async def test_the_old_default_of_seven_days_is_lifted_and_blank_pages_are_found
         complete, asked = [await app.client.session(id).status() for id in ("complete", "open")]
     assert (complete.expires, complete.blank) == (None, [range(2, 3)])
     assert asked.expires is not None
+
+
+async def test_a_store_of_revision_0006_with_corrections_and_splits(tmp_path):
+    shutil.copytree(RELEASED / "store-0006/state/library", tmp_path, dirs_exist_ok=True)
+    async with running(tmp_path) as app:
+        assert [info.pages_done async for info in app.client.sessions()] == [1, 1, 1, 3, 6]
+        stack, box = app.client.session("stack"), app.client.session("box")
+        results = await collect(stack.results())
+        assert [page.number for page in results] == [1, 2, 3, 4, 6]
+        assert [page.number for page in results if page.corrected] == [1, 2, 4]
+        titles = [(d.title, list(d.pages)) async for d in stack.documents()]
+        assert titles == [("Invoice", [1, 2]), ("Lease", [4]), ("Policy", [5])]
+        assert [(d.barcode, list(d.pages)) async for d in box.documents()] == [
+            ("", [1]),
+            ("ASN7", [3]),
+        ]
+        pdf = pymupdf.open(stream=b"".join(await collect(stack.export("pdf"))))
+        assert (len(pdf), "Rowan" in pdf[0].get_text()) == (5, True)
+
+        wanted = {"rowan": [1], "alder": [], "quinces": []}
+        wanted |= {word: [page] for page, words in SPELLED_BY_MARKS.items() for word in words}
+        for word, expected in wanted.items():
+            assert [hit.page async for hit in app.client.search(word)] == expected, word
+        await stack.delete()
+        assert not any(b"owan" in file.read_bytes() for file in tmp_path.glob("pagestream.db*"))
+        assert len(await collect(app.client.search("apples"))) == 2
 
 
 async def test_the_first_scan_spool(app, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from pagestream.v1.document_pb2 import Page
@@ -10,7 +10,18 @@ from pagestream_page.scripts import UNSPACED
 
 # Korean has spaces, but its particles are joined to their words.
 _ALONE = f"{UNSPACED}\uac00-\ud7af"
-_TERM = re.compile(rf"(?=\w)[{_ALONE}]|[^\W_{_ALONE}]{{1,64}}")
+# Folded text has only letters, digits, spaces and marks.
+_LETTER, _MARK = rf"[^\W{_ALONE}]", r"[^\w ]"
+_TERM = re.compile(rf"(?=\w)[{_ALONE}]{_MARK}{{0,8}}|{_LETTER}(?:{_LETTER}|{_MARK}){{0,63}}")
+# The marks that people leave out when they type. Any other spells the word, as the vowels of
+# Hindi, the tones of Thai and the voicing of Japanese kana do.
+_OPTIONAL_MARK = re.compile(
+    "["
+    "\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"  # Accents.
+    "\u0591-\u05c7\u0610-\u06ed\u0711-\u074a\u0898-\u08ff\ufb1e"  # Semitic vowel points.
+    "\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef"  # Variation selectors.
+    "]"
+)
 # Unicode does not take these for a letter with an accent.
 _PLAIN = str.maketrans(
     {"\xf8": "o", "\u0142": "l", "\u0111": "d", "\u0131": "i", "\xe6": "ae", "\u0153": "oe"}
@@ -19,23 +30,38 @@ _PLAIN = str.maketrans(
 _AROUND = 60
 
 
+def _kept(character: str) -> str:
+    """Return a letter, digit or mark that counts as it is, and a space for what parts words."""
+    category = unicodedata.category(character)
+    if category.startswith("M"):
+        return "" if _OPTIONAL_MARK.match(character) else character
+    if category == "Cf":
+        return ""
+    return character if character.isalnum() else " "
+
+
 @cache
 def _folded(character: str) -> str:
     apart = unicodedata.normalize("NFKD", character).casefold().translate(_PLAIN)
-    kept = (c for c in apart if not unicodedata.combining(c) and unicodedata.category(c) != "Cf")
-    return unicodedata.normalize("NFC", "".join(kept))
+    return unicodedata.normalize("NFC", "".join(map(_kept, apart)))
 
 
-def _terms(text: str) -> Iterator[re.Match[str]]:
-    return _TERM.finditer("".join(map(_folded, text)))
+def _terms(text: str) -> list[re.Match[str]]:
+    return list(_TERM.finditer("".join(map(_folded, text))))
+
+
+def _joined(found: Iterable[re.Match[str]]) -> str:
+    # Half-width kana have their voicing as a character of its own, which is joined only here.
+    return unicodedata.normalize("NFC", " ".join(term[0] for term in found))
 
 
 def terms(text: str) -> str:
     """Return a text's words without case or accents, with a space between each two.
 
-    In a script with no spaces each letter is a term, and a word is found as a phrase.
+    In a script with no spaces each letter is a term, with its marks, and a word is found as a
+    phrase.
     """
-    return " ".join(term[0] for term in _terms(unicodedata.normalize("NFC", text)))
+    return _joined(_terms(unicodedata.normalize("NFC", text)))
 
 
 def text_of(page: Page) -> str:
@@ -51,8 +77,8 @@ def phrases(query: str) -> list[str]:
 def snippet(page: Page, wanted: Sequence[str]) -> str:
     """Return the text around the first of these phrases."""
     text = unicodedata.normalize("NFC", text_of(page))
-    found, origins = list(_terms(text)), [at for at, c in enumerate(text) for _ in _folded(c)]
-    line = f" {' '.join(term[0] for term in found)} "
+    found, origins = _terms(text), [at for at, c in enumerate(text) for _ in _folded(c)]
+    line = f" {_joined(found)} "
     first = line.count(" ", 0, max(line.find(f" {wanted[0]} "), 0))
     at = origins[found[first].start()] if found else 0
     start, end = max(at - _AROUND, 0), at + len(wanted[0]) + _AROUND

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from pagestream import AsyncClient
 from pagestream_page.terms import terms
 from pagestream_server.store.records import Record
+from pagestream_server.store.sqlite_index import SqliteIndex
 from tests.bench import shelves
 from tests.bench.rounds import alternate, compare, machine, timed
 from tests.support import pages, services
@@ -42,6 +43,9 @@ def fill(url, count):
             # As autovacuum does within a minute.
             database.execute(sa.text("ANALYZE texts"))
             database.execute(sa.text("SELECT gin_clean_pending_list('texts_index')"))
+        else:
+            added = sa.select(texts.c.id, texts.c.terms).where(texts.c.session != model["key"])
+            SqliteIndex(database).add(map(tuple, database.execute(added).all()))
     engine.dispose()
 
 

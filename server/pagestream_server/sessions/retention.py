@@ -56,19 +56,20 @@ class Retention:
         self._database, self._blobs, self._tails, self._notify = database, blobs, tails, notify
         self._max_ttl = max_ttl
 
+    async def _compact_index(self) -> None:
+        """Erase deleted words from the index. That takes room, so a full disk puts it off."""
+        if await self._database.read(lambda tx: tx.index.holds_deleted_words()):
+            with suppress(StorageFullError):
+                await self._database.write(lambda tx: tx.index.compact())
+            await self._database.scrub()
+
     async def _erase_contents(self, key: str) -> None:
         """A few rows at a time, so that other queries get through and a full disk needs little."""
 
         async def erase() -> None:
-            batches = 0
             while await self._database.write(lambda tx: tx.erase_contents(key, _BATCH)):
-                batches += 1
                 await self._database.scrub()
-            if batches:
-                # It takes room, so on a full disk it is left to the next deletion.
-                with suppress(StorageFullError):
-                    await self._database.write(lambda tx: tx.index.compact())
-                await self._database.scrub()
+            await self._compact_index()
 
         try:
             await erase()
@@ -118,3 +119,5 @@ class Retention:
         for session in await database.read(lambda tx: tx.due_for_sweep(time.time(), _BATCH)):
             await self.purge(session)
             await database.write(partial(_swept, session.key, session.sweep_at))
+        # The words that corrections have replaced, or that a crash or a full disk has left.
+        await self._compact_index()

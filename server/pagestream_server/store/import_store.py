@@ -13,8 +13,9 @@ import sqlalchemy as sa
 
 from pagestream_server.errors import StartupError
 from pagestream_server.store import database
-from pagestream_server.store.records import Record, SessionRecord
+from pagestream_server.store.records import Record, SessionRecord, TextRecord
 from pagestream_server.store.secrets import Vault
+from pagestream_server.store.sqlite_index import SqliteIndex
 
 _BATCH = 200
 # In the order of their foreign keys.
@@ -57,6 +58,8 @@ def _copy_session(
                 elif row.get("password") and (password := vaults[0].open(row["password"])):
                     row["password"] = vaults[1].seal(password)
             new.execute(sa.insert(table), rows)
+    texts = new.execute(sa.select(TextRecord.id, TextRecord.terms).filter_by(session=key))
+    SqliteIndex(new).add((text_id, terms) for text_id, terms in texts)
 
 
 def import_store(library: Path, store: Path) -> None:

@@ -14,7 +14,6 @@ from pagestream_server.store.records import (
     EventRecord,
     InputRecord,
     SessionRecord,
-    TextRecord,
     WordsRecord,
 )
 from pagestream_server.store.search import TextIndex
@@ -197,8 +196,8 @@ class Transaction:
 
     def erase_contents(self, key: str, limit: int) -> bool:
         """Delete up to `limit` of a session's events, inputs and texts. False at the end."""
-        erased = 0
-        for number in EventRecord.id, InputRecord.sequence, TextRecord.page:
+        erased = self.index.erase(key, limit)
+        for number in EventRecord.id, InputRecord.sequence:
             table = number.class_
             some = select(number).filter_by(session=key).limit(limit)
             rows = delete(table).filter_by(session=key).where(number.in_(some))

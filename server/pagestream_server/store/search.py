@@ -1,20 +1,8 @@
 """Keeps and queries the full-text index: FTS5 on SQLite, and a GIN index on PostgreSQL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import (
-    ColumnElement,
-    cast,
-    column,
-    delete,
-    func,
-    literal,
-    literal_column,
-    select,
-    table,
-    text,
-    update,
-)
+from sqlalchemy import ColumnElement, cast, delete, func, literal, literal_column, select, update
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
@@ -22,8 +10,7 @@ from pagestream.ranges import Runs
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.terms import terms, text_of
 from pagestream_server.store.records import SessionRecord, TextRecord
-
-_FTS = table("texts_index", column("rowid"), column("terms"))
+from pagestream_server.store.sqlite_index import SqliteIndex
 
 
 class TextIndex:
@@ -31,16 +18,35 @@ class TextIndex:
 
     def __init__(self, orm: Session) -> None:
         self._orm = orm
+        # PostgreSQL keeps its index up to date by itself.
         self._is_sqlite = orm.get_bind().dialect.name == "sqlite"
+
+    @property
+    def _shards(self) -> SqliteIndex:
+        return SqliteIndex(self._orm.connection())
+
+    def _delete(self, key: str, which: ColumnElement[bool]) -> int:
+        among = TextRecord.session == key, which
+        if self._is_sqlite:
+            rows = self._orm.execute(select(TextRecord.id, TextRecord.terms).where(*among))
+            self._shards.remove((text_id, words) for text_id, words in rows)
+        return self._orm.connection().execute(delete(TextRecord).where(*among)).rowcount
 
     def put(self, key: str, page: Page) -> None:
         """Index a page's result, in place of any earlier one."""
         if page.revision > 1:
-            self._orm.execute(delete(TextRecord).filter_by(session=key, page=page.number))
+            self._delete(key, TextRecord.page == page.number)
         found = terms(text_of(page))
-        self._orm.add(
-            TextRecord(session=key, page=page.number, terms=found, excluded=not page.position)
-        )
+        record = TextRecord(session=key, page=page.number, terms=found, excluded=not page.position)
+        self._orm.add(record)
+        if self._is_sqlite:
+            self._orm.flush()
+            self._shards.add([(record.id, found)])
+
+    def erase(self, key: str, limit: int) -> int:
+        """Delete the terms of up to `limit` of a session's pages, and return how many."""
+        pages = select(TextRecord.page).filter_by(session=key).order_by(TextRecord.page)
+        return self._delete(key, TextRecord.page.in_(pages.limit(limit)))
 
     def exclude(self, key: str, pages: Runs, excluded: bool) -> None:
         """Hide pages from searches, or show them again."""
@@ -48,10 +54,26 @@ class TextIndex:
             among = TextRecord.session == key, TextRecord.page.between(run[0], run[-1])
             self._orm.execute(update(TextRecord).where(*among).values(excluded=excluded))
 
+    def holds_deleted_words(self) -> bool:
+        """Return whether `compact` has anything to do."""
+        return self._is_sqlite and bool(self._shards.stale_shards())
+
     def compact(self) -> None:
-        """Rewrite SQLite's index, which until then keeps the words of deleted pages."""
+        """Rewrite the parts of SQLite's index that still hold the words of deleted pages."""
         if self._is_sqlite:
-            self._orm.execute(text("INSERT INTO texts_index (texts_index) VALUES ('optimize')"))
+            self._shards.compact()
+
+    def _candidates(
+        self, words: Sequence[str], before: int | None
+    ) -> Iterator[ColumnElement[bool]]:
+        """Yield conditions that together select the pages with these words, the newest first."""
+        if self._is_sqlite:
+            for ids in self._shards.matches(words, before):
+                yield TextRecord.id.in_(ids)
+            return
+        split = func.string_to_array(TextRecord.terms, literal_column("' '"))
+        wanted = cast(" & ".join(f"'{word}'" for word in words), TSQUERY)
+        yield func.array_to_tsvector(split).bool_op("@@")(wanted)
 
     def find(
         self, tenant: str, phrases: Sequence[str], before: int | None, limit: int
@@ -62,25 +84,19 @@ class TextIndex:
         """
         t, s = TextRecord, SessionRecord
         words = sorted({word for phrase in phrases for word in phrase.split()})
-        query = select(t.id, t.page, s)
-        if self._is_sqlite:
-            age: ColumnElement[int] = _FTS.c.rowid
-            query = query.select_from(_FTS).join(t, t.id == age)
-            query = query.where(
-                literal_column("texts_index").match(" ".join(f'"{w}"' for w in words))
-            )
-        else:
-            age = t.id.expression
-            indexed = func.array_to_tsvector(func.string_to_array(t.terms, literal_column("' '")))
-            wanted = cast(" & ".join(f"'{word}'" for word in words), TSQUERY)
-            query = query.select_from(t).where(indexed.bool_op("@@")(wanted))
         padded = literal(" ") + t.terms + " "
-        query = query.join(s, s.key == t.session).where(
+        query = select(t.id, t.page, s).join(s, s.key == t.session)
+        query = query.order_by(t.id.desc()).where(
             s.tenant == tenant,
             s.state != "deleted",
             ~t.excluded,
             *(padded.contains(f" {phrase} ") for phrase in phrases if " " in phrase),
-            *([age < before] if before else []),
+            *([t.id < before] if before else []),
         )
-        rows = self._orm.execute(query.order_by(age.desc()).limit(limit))
-        return [(cursor, page, session) for cursor, page, session in rows]
+        found: list[tuple[int, int, SessionRecord]] = []
+        for candidates in self._candidates(words, before):
+            rows = self._orm.execute(query.where(candidates).limit(limit - len(found)))
+            found += [(cursor, page, session) for cursor, page, session in rows]
+            if len(found) == limit:
+                break
+        return found
