@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from pagestream.v1.document_pb2 import Block, TableCell, TableRow
 
 # A wider table is damage. Laying out its spans could cost far more than its text did.
-_WIDEST = 256
+WIDEST = 256
 _HEADER_ROWS = 5
 _SAMPLE_ROWS = 12
 _LONGEST_CELL = 200
@@ -30,8 +30,11 @@ def has_spans(rows: Sequence[TableRow]) -> bool:
     return any(cell.row_span > 1 or cell.column_span > 1 for row in rows for cell in row.cells)
 
 
-def placed(rows: Sequence[TableRow]) -> Iterator[tuple[int, int, TableCell]]:
-    """Yield each cell with the row and the column of its top left corner."""
+def placed(rows: Sequence[TableRow]) -> Iterator[tuple[int, int, TableCell, int]]:
+    """Yield each cell with the row and the column of its top left corner, and its width.
+
+    A cell ends where one from above is in its way, so that no two overlap.
+    """
     # For each column, the first row that no cell from above covers.
     free: list[int] = []
     for index, row in enumerate(rows):
@@ -39,10 +42,12 @@ def placed(rows: Sequence[TableRow]) -> Iterator[tuple[int, int, TableCell]]:
         for cell in row.cells:
             while column < len(free) and free[column] > index:
                 column += 1
-            yield index, column, cell
-            span = min(max(cell.column_span, 1), _WIDEST)
-            free[column : column + span] = [index + cell.row_span] * span
-            column += span
+            span = min(max(cell.column_span, 1), WIDEST)
+            in_reach = enumerate(free[column : column + span])
+            width = next((offset for offset, below in in_reach if below > index), span)
+            yield index, column, cell, width
+            free[column : column + width] = [index + cell.row_span] * width
+            column += width
 
 
 def grid(rows: Sequence[TableRow]) -> Grid | None:
@@ -51,8 +56,8 @@ def grid(rows: Sequence[TableRow]) -> Grid | None:
     It returns None if the table is absurdly wide.
     """
     lines: Grid = [[] for _ in rows]
-    for index, column, cell in placed(rows):
-        if column + (span := max(cell.column_span, 1)) > _WIDEST:
+    for index, column, cell, span in placed(rows):
+        if column + max(cell.column_span, 1) > WIDEST:
             return None
         lines[index] += [""] * (column - len(lines[index])) + [cell.text] + [""] * (span - 1)
     width = max(map(len, lines), default=0)

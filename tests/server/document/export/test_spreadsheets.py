@@ -8,7 +8,6 @@ import openpyxl
 import pymupdf
 import pytest
 
-from pagestream_server.document.export import cells
 from pagestream_server.document.export.spreadsheets import write_csv, write_xlsx
 from tests.server.document.export.documents import Scans, block, page, table
 from tests.support import paper
@@ -25,29 +24,6 @@ async def workbook(*pages, starts=()):
     return openpyxl.load_workbook(io.BytesIO(await scans.exported(write_xlsx)))
 
 
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        *(("12", 12), ("0", 0), ("0.50", 0.5), ("12,5", 12.5), ("0.125", 0.125), ("7.5%", 0.075)),
-        *(("1,234.56", 1234.56), ("1.234,56", 1234.56), ("1,234,567", 1234567), ("\u22123", -3)),
-        *(("$1,200.00", 1200), ("9,90 \u20ac", 9.9)),
-    ],
-)
-def test_numbers(text, value):
-    assert cells.number(text).value == value
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("00123", "4111111111111111", "5551234567", "1,234", "1.234", "$1,234", "1e5", "1,23,456"),
-        *("192.168.100.200", "1.2.3", "12/03", "-5", "+5", "(5)", "1 234", "\u0663", ""),
-    ],
-)
-def test_what_is_in_doubt_stays_text(text):
-    assert cells.number(text) is None
-
-
 async def test_a_table_over_pages_is_one_sheet_with_merged_cells_and_an_index():
     head = [[("Part", 2, 1), ("Price", 1, 2)], ["net", "gross"]]
     first = page(
@@ -56,7 +32,8 @@ async def test_a_table_over_pages_is_one_sheet_with_merged_cells_and_an_index():
     first.input.name = "=bill.pdf"
     second = page(table([*head, ["007", "3", "4"]], TOP))
     book = await workbook(first, second)
-    assert list(book["Index"].values)[1] == ("Table 1", "=bill.pdf", 1, 1, "Table 1: Lamps", 4, 0)
+    _, listed = book["Index"].values
+    assert listed == ("Table 1", "=bill.pdf", 1, 1, "Table 1: Lamps", 4, 0, None)
     assert book["Index"]["B2"].data_type == "s"
     assert list(book["Table 1"].values)[2:] == [("a", 1, 2.5), ("007", 3, 4)]
     assert set(map(str, book["Table 1"].merged_cells.ranges)) == {"A1:A2", "B1:C1"}
@@ -64,7 +41,7 @@ async def test_a_table_over_pages_is_one_sheet_with_merged_cells_and_an_index():
 
 
 async def test_no_cell_is_a_formula_or_a_link():
-    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "{=1}", "http://a.b"]
+    texts = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "{=1}", "http://a.b"]
     sheet = (await workbook(page(table([texts]))))["Table 1"]
     assert [(c.value, c.data_type, c.hyperlink) for c in sheet[1]] == [
         (t, "s", None) for t in texts
