@@ -74,7 +74,15 @@ def to_document(document: document_pb2.Document) -> Document:
     """Convert the protocol's document."""
     pages = range(document.first_page, document.last_page + 1)
     written = date.fromisoformat(document.date) if document.date else None
-    return _build(Document, document, pages=pages, date=written, input=_input(document.input))
+    return _build(
+        Document,
+        document,
+        pages=pages,
+        date=written,
+        input=_input(document.input),
+        doubts=list(document.doubts),
+        sources=list(document.sources),
+    )
 
 
 def to_hit(hit: service_pb2.Hit) -> Hit:

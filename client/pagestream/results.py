@@ -141,6 +141,12 @@ class Document:
     pages_flagged: int
     # Changes whenever its pages or their text do.
     version: str
+    # Why its bounds may be wrong, as sentences for people.
+    doubts: list[str] = field(default_factory=list)
+    # The SHA-256 of the files that its pages came from.
+    sources: list[str] = field(default_factory=list)
+    # The same in any session for the same pages of the same files, until someone corrects one.
+    origin: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

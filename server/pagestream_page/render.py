@@ -8,6 +8,7 @@ from PIL import Image
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_engine.protocol import Crop
+from pagestream_page import separators
 from pagestream_page.decode import files
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE
 from pagestream_page.geometry import Recognition
@@ -51,6 +52,7 @@ def render(
             if how.text_layer and (content := lay_out_text_layer(text, rotation)):
                 width, height = text.size[::-1] if rotation % 180 else text.size
                 small = page.draw(_BARCODE_EDGE)
+                codes = barcodes.read(small.image)
                 return Rendered(
                     width=width,
                     height=height,
@@ -58,7 +60,8 @@ def render(
                     placement=Placement(rotation),
                     born_digital=True,
                     content=content,
-                    barcodes=barcodes.read(small.image),
+                    barcodes=codes,
+                    beside_barcodes=separators.beside_barcodes(small.image, small.dpi, codes),
                 )
         is_upright = text is not None and rotation == text.rotation
         drawn = page.draw(MAX_TILED_EDGE if how.for_recognizer else MAX_EDGE)
@@ -87,6 +90,7 @@ def render(
         if not how.for_recognizer and strips.is_strip(image.height, image.width):
             image.thumbnail((MAX_EDGE, MAX_EDGE), Image.Resampling.LANCZOS, reducing_gap=None)
         image.save(target, "PPM")
+    codes = () if empty else barcodes.read(image)
     return Rendered(
         width=image.width,
         height=image.height,
@@ -98,7 +102,8 @@ def render(
         glyphs=glyphs,
         edges=edges,
         digest=_digest(image) if how.digest and not empty else "",
-        barcodes=() if empty else barcodes.read(image),
+        barcodes=codes,
+        beside_barcodes=separators.beside_barcodes(image, drawn.dpi, codes),
     )
 
 

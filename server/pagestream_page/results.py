@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pagestream.v1.document_pb2 import Page
+from pagestream.v1.document_pb2 import BESIDE_BARCODES_UNSPECIFIED, BesideBarcodes, Page
 from pagestream_page.placement import Placement
 
 
@@ -64,6 +64,7 @@ class Rendered:
     edges: tuple[float, ...] = ()
     digest: str = ""
     barcodes: tuple[str, ...] = ()
+    beside_barcodes: BesideBarcodes.ValueType = BESIDE_BARCODES_UNSPECIFIED
 
 
 def part_path(page: Path, index: int) -> Path:

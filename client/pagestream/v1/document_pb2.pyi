@@ -19,6 +19,34 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _BesideBarcodes:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _BesideBarcodesEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BesideBarcodes.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    BESIDE_BARCODES_UNSPECIFIED: _BesideBarcodes.ValueType  # 0
+    """It has no barcode, or was read by a release that did not look."""
+    BESIDE_BARCODES_NOTHING: _BesideBarcodes.ValueType  # 1
+    """Nothing."""
+    BESIDE_BARCODES_CAPTION: _BesideBarcodes.ValueType  # 2
+    """Marks just below a barcode, where its caption would be."""
+    BESIDE_BARCODES_MORE: _BesideBarcodes.ValueType  # 3
+    """Print, writing or pictures elsewhere."""
+
+class BesideBarcodes(_BesideBarcodes, metaclass=_BesideBarcodesEnumTypeWrapper):
+    """What a page has on it apart from its barcodes."""
+
+BESIDE_BARCODES_UNSPECIFIED: BesideBarcodes.ValueType  # 0
+"""It has no barcode, or was read by a release that did not look."""
+BESIDE_BARCODES_NOTHING: BesideBarcodes.ValueType  # 1
+"""Nothing."""
+BESIDE_BARCODES_CAPTION: BesideBarcodes.ValueType  # 2
+"""Marks just below a barcode, where its caption would be."""
+BESIDE_BARCODES_MORE: BesideBarcodes.ValueType  # 3
+"""Print, writing or pictures elsewhere."""
+Global___BesideBarcodes: _TypeAlias = BesideBarcodes  # noqa: Y015
+
 class _PageCheck:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -175,6 +203,7 @@ class Page(_message.Message):
     BARCODES_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
     DPI_FIELD_NUMBER: _builtins.int
+    BESIDE_BARCODES_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The page's identity: 1 for the first page that arrived, and so on."""
     position: _builtins.int
@@ -228,6 +257,8 @@ class Page(_message.Message):
     """How much of a model's text was compared with a second reading of the page."""
     dpi: _builtins.int
     """How many of `width`'s pixels make an inch of the paper; 0 if that is not known."""
+    beside_barcodes: Global___BesideBarcodes.ValueType
+    """What its image has beside its `barcodes`, which tells a separator sheet from a labelled page."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Block]:
         """The page's blocks, in reading order."""
@@ -287,10 +318,11 @@ class Page(_message.Message):
         barcodes: _abc.Iterable[_builtins.str] | None = ...,
         corrections: _abc.Iterable[_builtins.str] | None = ...,
         dpi: _builtins.int = ...,
+        beside_barcodes: Global___BesideBarcodes.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "beside_barcodes", b"beside_barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -615,12 +647,15 @@ class Split(_message.Message):
     """Empty for none, or one of:
 
     - "blank", at blank sheets. "blank:duplex" and "blank:simplex" say whether a sheet is two
-      pages. Otherwise an input's `side` label ("front" or "back") tells, or else the blank pages.
+      pages. Otherwise an input's `side` label ("front" or "back") tells, or else the blank pages
+      of the whole session, so that the documents after such a page come only at its end.
     - "barcode", at each barcode that differs from the document's own. "barcode:PREFIX" heeds only
       those that begin so, and PATCHT.
     - "every:N", after every N pages.
     - "at:5,9", before the pages at these positions.
     - "file", before each input.
+
+    A separator that is excluded still separates.
     """
     @_builtins.property
     def before(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -660,6 +695,9 @@ class Document(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     PAGES_FLAGGED_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    DOUBTS_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place among them, from 1."""
     first_page: _builtins.int
@@ -676,9 +714,19 @@ class Document(_message.Message):
     """How many of its pages are flagged."""
     version: _builtins.str
     """Changes whenever its pages or their text do."""
+    origin: _builtins.str
+    """The same in any session for the same pages of the same files, until someone corrects one."""
     @_builtins.property
     def input(self) -> Global___PageInput:
         """The input that its first page came from."""
+
+    @_builtins.property
+    def doubts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why its bounds may be wrong, as sentences for people that say how to mend them. Up to 10."""
+
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The SHA-256 in hex of the files that its pages came from, in order. Up to 1,000."""
 
     def __init__(
         self,
@@ -692,10 +740,13 @@ class Document(_message.Message):
         input: Global___PageInput | None = ...,
         pages_flagged: _builtins.int = ...,
         version: _builtins.str = ...,
+        doubts: _abc.Iterable[_builtins.str] | None = ...,
+        sources: _abc.Iterable[_builtins.str] | None = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode", "date", b"date", "first_page", b"first_page", "input", b"input", "last_page", b"last_page", "number", b"number", "pages_flagged", b"pages_flagged", "title", b"title", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode", "date", b"date", "doubts", b"doubts", "first_page", b"first_page", "input", b"input", "last_page", b"last_page", "number", b"number", "origin", b"origin", "pages_flagged", b"pages_flagged", "sources", b"sources", "title", b"title", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,6 +21,17 @@ def read(image: Image.Image) -> tuple[str, ...]:
     return tuple(dict.fromkeys(code.text[:_LONGEST] for code in found if code.text))[:_MOST]
 
 
+def boxes(image: Image.Image) -> list[tuple[int, int, int, int]]:
+    """Return the left, top, right and bottom of each barcode on a grey page, in pixels."""
+    found = []
+    for code in zxingcpp.read_barcodes(np.asarray(image), _READ, try_invert=False):
+        at = code.position
+        corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
+        xs, ys = [corner.x for corner in corners], [corner.y for corner in corners]
+        found.append((min(xs), min(ys), max(xs), max(ys)))
+    return found
+
+
 def separator_sheet(text: str) -> bytes:
     """Return a PDF of a sheet with the text as a QR code, and in print if it is ASCII."""
     made = zxingcpp.create_barcode(text, _KINDS.QRCode)

@@ -25,7 +25,7 @@ from pagestream_server.api.security.access import Access
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.document.export.writers import WRITERS
-from pagestream_server.document.split.splitter import PATCH
+from pagestream_server.document.split.separator_sheets import PATCH
 from pagestream_server.errors import ApiError, InternalError, InvalidRequestError
 from pagestream_server.fair_queue import Requester
 from pagestream_server.metrics import Metrics
@@ -163,6 +163,9 @@ class Servicer:
     @rpc
     async def GetSession(self, tenant: Tenant, request: pb.GetSessionRequest, _: Context) -> Any:
         session_id = messages.session_id(request.session_id)
+        if request.brief:
+            session = await self.sessions.get(tenant, session_id)
+            return pb.GetSessionResponse(session=messages.session(session))
         found = await self.sessions.describe(tenant, session_id, _DETAILS)
         return pb.GetSessionResponse(session=messages.session(*found))
 

@@ -36,6 +36,7 @@ def _describe(result: pb.Page, page: Rendered) -> None:
     result.to_original.extend(page.placement.to_original(page.width, page.height))
     result.born_digital = page.born_digital
     result.barcodes.extend(page.barcodes)
+    result.beside_barcodes = page.beside_barcodes
     if page.content is not None:
         fill_from_text_layer(result, page.content)
     elif page.blank:

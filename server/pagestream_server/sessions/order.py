@@ -36,6 +36,20 @@ class PageOrder:
         """The pages of the document, in reading order."""
         return ranges.without(self.places, self.excluded)
 
+    @property
+    def gaps(self) -> dict[int, list[range]]:
+        """The excluded pages, by the position of the page that they follow, or 0 at the front."""
+        gaps: dict[int, list[range]] = {}
+        position = 0
+        for run in self.places:
+            start = run.start
+            for gap in ranges.common([run], self.excluded):
+                position += gap.start - start
+                gaps.setdefault(position, []).append(gap)
+                start = gap.stop
+            position += run.stop - start
+        return gaps
+
     def move(self, pages: range, after: int) -> "PageOrder":
         """Put `pages` behind the page numbered `after`, or with 0 at the front."""
         rest = ranges.without(self.places, [pages])

@@ -18,7 +18,7 @@ from pagestream_server.sessions import state
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.store.database import Database
 from pagestream_server.store.queries import Transaction
-from pagestream_server.store.records import SessionRecord
+from pagestream_server.store.records import InputRecord, SessionRecord
 from pagestream_server.streams.follow import BATCH, follow
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.view import View
@@ -103,6 +103,38 @@ class Snapshot:
                     yield page
         # A second pass gives the same pages.
         self._limit, self._following = after, False
+
+    def _results(self, numbers: range, tx: Transaction) -> list[Page]:
+        return tx.pages(self._view.key, numbers.start - 1, numbers[-1], len(numbers))
+
+    async def _excluded(self, positions: range) -> AsyncGenerator[Page, None]:
+        """Yield the results of the excluded pages that follow these positions."""
+        for run in [run for position in positions for run in self._view.gaps.get(position, ())]:
+            for start in range(0, len(run), BATCH):
+                batch = partial(self._results, run[start : start + BATCH])
+                for page in await self._database.read(batch):
+                    page.position = 0
+                    yield page
+
+    async def pages_with_excluded(self) -> AsyncGenerator[Page, None]:
+        """Yield what `pages` does, and each excluded page in its place, with the position 0."""
+        last = self._before
+        async with aclosing(self.pages()) as pages:
+            async for page in pages:
+                async for excluded in self._excluded(range(last, page.position)):
+                    yield excluded
+                last = page.position
+                yield page
+        async for excluded in self._excluded(range(last, last + 1)):
+            yield excluded
+
+    async def input(self, sequence: int) -> InputRecord | None:
+        """Load one of the session's inputs."""
+        return await self._database.read(lambda tx: tx.input(self._view.key, sequence))
+
+    async def first_input_of(self, number: int) -> InputRecord | None:
+        """Load the input that added a page to the session, and not a rescan of it."""
+        return await self._database.read(lambda tx: tx.input_of_page(self._view.key, number))
 
     async def _events(self, after: int) -> AsyncGenerator[Page, None]:
         async with aclosing(follow(self._database, self._notifier, self._handle, after)) as items:

@@ -1,6 +1,7 @@
 """Fixes the order of a session's pages at one moment, and loads results in that order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pagestream import ranges
 from pagestream.v1.document_pb2 import Page
@@ -14,7 +15,7 @@ class View:
     """Fixes the order of a document, and which pages have results, at one moment."""
 
     key: str
-    order: list[range]
+    page_order: PageOrder
     # Pages up to this number have a result.
     done: int
     to_reread: frozenset[int]
@@ -25,8 +26,18 @@ class View:
     def of(cls, session: SessionRecord) -> "View":
         """Take the view of a session as it is now."""
         again = frozenset(map(int, session.rereads))
-        order = PageOrder.of(session).pages
+        order = PageOrder.of(session)
         return cls(session.key, order, session.pages_done, again, session.edits, session.last_event)
+
+    @cached_property
+    def order(self) -> list[range]:
+        """The numbers of the document's pages, in reading order."""
+        return self.page_order.pages
+
+    @cached_property
+    def gaps(self) -> dict[int, list[range]]:
+        """The excluded pages, by the position of the page that they follow."""
+        return self.page_order.gaps
 
     def settled(self, after: int, through: int) -> int:
         """Return the last of these positions up to which no result is still to come."""

@@ -60,6 +60,44 @@ def test_cuts(sheets, rule, expected):
     assert cuts(sheets, rule) == expected
 
 
+@pytest.mark.parametrize(
+    ("sheets", "expected", "is_in_doubt"),
+    [
+        ("t_ t_ t_", [(1, 6)], True),
+        ("tt__t_t_t", [(1, 2), (5, 5), (7, 7), (9, 9)], False),
+        ("tt__t_t_tt_t", [(1, 2), (5, 5), (7, 7), (9, 10), (12, 12)], True),
+        ("_t_tt_t", [(2, 2), (4, 5), (7, 7)], False),
+        ("t_ t_ __ t_ __ tt", [(1, 4), (7, 8), (11, 12)], False),
+        # One sheet was fed the wrong way round.
+        ("t_ _t __ t_ __ t_", [(1, 4), (7, 8), (11, 12)], False),
+        ("tt __ tt", [(1, 2), (5, 6)], False),
+    ],
+)
+def test_a_stack_is_split_by_its_likeliest_sides_and_a_doubt_is_told(sheets, expected, is_in_doubt):
+    found = documents(sheets, "blank")
+    assert [(d.first_page, d.last_page) for d in found] == expected
+    assert any(d.doubts for d in found) == is_in_doubt
+
+
+def split_texts(*texts):
+    splitter = Splitter(pb.Split(rule="blank"))
+    for number, text in enumerate(texts, 1):
+        status = pb.PAGE_STATUS_OK if text else pb.PAGE_STATUS_BLANK
+        yield from splitter.add(page(text, number=number, position=number, status=status))
+    yield from splitter.close()
+
+
+def test_the_pages_own_counts_help_to_tell_the_sides():
+    assert len(list(split_texts("Page 1 of 1", "", "Page 1 of 1", ""))) == 2
+    [letter] = split_texts("Page 1 of 3", "", "Page 2 of 3", "", "Page 3 of 3")
+    assert "took them for backs" in letter.doubts[0]
+
+
+def test_a_first_page_with_no_separator_before_it_is_a_doubt():
+    [both] = split_texts("A bill, page 1 of 2", "A bill, page 2 of 2", "Ein Brief, Seite 1 von 1")
+    assert "split before page 3" in both.doubts[0]
+
+
 def test_a_scanners_word_on_the_sides_settles_it():
     assert cuts("t_ t_ _t", "blank", labelled=True) == [(1, 6)]
     assert cuts("t_ __ t_", "blank", labelled=True) == [(1, 2), (5, 6)]

@@ -13,6 +13,8 @@ import { ask, askFor, h, menu, notify } from "./ui.js";
 const RULES = {
   "": "No rule",
   blank: "At blank sheets",
+  "blank:simplex": "At blank sheets, scanned on one side",
+  "blank:duplex": "At blank sheets, scanned on both sides",
   barcode: "At barcodes",
   file: "At each file",
 };

@@ -97,7 +97,7 @@ export class Sheets {
   }
 
   /** @param {import("./api.js").Part} part */
-  #divider({ number, title, pages }) {
+  #divider({ number, title, pages, doubts }) {
     const size = count(pages.last - pages.first + 1, "page");
     const get = button("Download", () => download(this.#view, pages), {
       ariaLabel: `Download document ${number}`,
@@ -109,6 +109,7 @@ export class Sheets {
       h("bdi", {}, title),
       size,
       get,
+      ...doubts.map((doubt) => h("small", {}, `Check this split: ${doubt}.`)),
     );
   }
 

@@ -1,176 +1,247 @@
 """Decides, page by page, where one document ends and the next begins. It does no I/O."""
 
 import hashlib
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pagestream.labels import FIGURES
 from pagestream.v1 import document_pb2 as pb
-from pagestream_server.document.split import naming
+from pagestream_page.terms import text_of
+from pagestream_server.document.split import naming, sides
 from pagestream_server.document.split.rule import Rule
+from pagestream_server.document.split.separator_sheets import PATCH, is_only_separator
 from pagestream_server.document.status import is_flagged
 from pagestream_server.errors import InvalidRequestError
 
-# What paperless-ngx's separator sheets say.
-PATCH = "PATCHT"
-# The most letters on a separator sheet, beside its code. A printed PATCHT sheet may explain itself.
-_CAPTION, _PATCH_CAPTION = 12, 300
+# A page's own count, as in "Page 2 of 3".
+_PAGE_COUNT = re.compile(
+    r"\b(?:page|seite|p[a\xe1]gina|blatt) (\d{1,4}) ?(?:of|von|sur|de|di|van|/) ?\d", re.IGNORECASE
+)
+# A document lists no more of its files and its doubts, so that it fits in a message.
+_MOST_SOURCES, _MOST_DOUBTS = 1000, 10
+
+
+class Source(NamedTuple):
+    """Says where a page came from."""
+
+    # The SHA-256 of its file, in hex.
+    digest: str
+    # Its place in what was fed. A rescan has that of the page which it replaces.
+    fed_as: pb.PageInput
+    is_inserted: bool = False
+    # It was inserted between two pages of one file, and so belongs to that.
+    is_within_file: bool = False
 
 
 @dataclass
-class _Side:
-    """What is kept of a page while its place is in doubt."""
+class _Page:
+    """Holds what is kept of a page until its document is known."""
 
-    number: int
+    place: sides.StackPage
+    # 0 if it is excluded. It is then in no document, but still marks where one begins.
     position: int
-    is_blank: bool
     # "front" or "back", if the scanner said.
-    face: str
+    side: str
     starts_file: bool
     code: str
     is_separator: bool
+    says_it_is_first: bool
     # As if it were a document by itself.
     alone: pb.Document
+    doubts: list[str] = field(default_factory=list)
+
+
+def _chained(digest: str, more: str) -> str:
+    return hashlib.sha256(f"{digest} {more}".encode()).hexdigest()[:16]
 
 
 class Splitter:
-    """Takes pages in order, and gives each document once the next has begun."""
+    """Takes pages in order, and gives each document once the next has begun.
+
+    A blank page whose side is unknown holds the rest back until `close`, since any later page may
+    show how the stack was scanned.
+    """
 
     def __init__(self, split: pb.Split) -> None:
         self._rule = rule = Rule.parse(split.rule)
         self._before, self._joined = set(split.before), set(split.joined)
         self._positions = set(rule.numbers) if rule.kind == "at" else set()
         self._is_duplex = {"duplex": True, "simplex": False}.get(rule.argument)
-        self._held: list[_Side] = []
-        # Separators, and their blank backs, since the open document's last page.
-        self._between: list[_Side] = []
+        # The pages whose sides no scanner gave.
+        self._stack: list[sides.StackPage] = []
+        self._held: list[_Page] = []
+        # Separators, their blank backs and excluded pages, since the open document's last page.
+        self._between: list[_Page] = []
+        self._is_cut = False
         self._open: pb.Document | None = None
         self._has_text = False
         self._code = ""
         self._sequence = 0
+        self._date = ""
 
-    def _side(self, page: pb.Page) -> _Side:
-        prefix = self._rule.argument if self._rule.kind == "barcode" else ""
-        if self._rule.kind == "barcode" and not page.engine:
+    def _codes(self, page: pb.Page) -> list[str]:
+        if self._rule.kind != "barcode":
+            return list(page.barcodes)
+        if not page.engine and page.position:
             raise InvalidRequestError(
                 f"page {page.number} was read by a release that saw no barcodes; "
                 "`retry` the session's pages, or split it in another way"
             )
-        codes = [code for code in page.barcodes if code == PATCH or code.startswith(prefix)]
-        code = next((code for code in codes if code != PATCH), "")
-        text = "".join(block.text for block in page.blocks if block.label not in FIGURES)
-        letters = sum(map(str.isalnum, text)) - sum(map(str.isalnum, "".join(codes)))
-        # A page that could not be read may have anything on it.
-        is_bare = letters <= _CAPTION and (
-            page.reason == "empty" or page.status != pb.PAGE_STATUS_FAILED
-        )
-        starts_file, self._sequence = page.input.sequence != self._sequence, page.input.sequence
-        return _Side(
+        return [c for c in page.barcodes if c == PATCH or c.startswith(self._rule.argument)]
+
+    def _summary(self, page: pb.Page, source: Source) -> _Page:
+        codes, date = self._codes(page), naming.date_of(page)
+        counted = _PAGE_COUNT.search(text_of(page))
+        own_number = int(counted[1]) if counted else 0
+        has_heading = any(block.label == "title" for block in page.blocks)
+        place = sides.StackPage(
             page.number,
+            source.fed_as.sequence,
+            source.fed_as.name,
+            source.fed_as.index,
+            source.is_inserted,
+            is_blank=page.status == pb.PAGE_STATUS_BLANK and not codes,
+            seems_first=own_number == 1 or (has_heading and date not in ("", self._date)),
+            seems_later=own_number > 1,
+        )
+        starts_file = source.fed_as.sequence != self._sequence and not source.is_within_file
+        self._date = date or self._date
+        if page.position and starts_file:
+            self._sequence = source.fed_as.sequence
+        return _Page(
+            place,
             page.position,
-            page.status == pb.PAGE_STATUS_BLANK and not codes,
-            page.input.labels.get("side", ""),
+            source.fed_as.labels.get("side", ""),
             starts_file,
-            code or PATCH * bool(codes),
-            bool(codes) and (is_bare or (PATCH in codes and letters <= _PATCH_CAPTION)),
-            pb.Document(
+            code=next((code for code in codes if code != PATCH), PATCH if codes else ""),
+            is_separator=self._rule.kind == "barcode" and bool(codes) and is_only_separator(page),
+            says_it_is_first=own_number == 1,
+            alone=pb.Document(
                 title=naming.title_of(page),
-                date=naming.date_of(page),
+                date=date,
                 input=page.input,
                 pages_flagged=int(is_flagged(page)),
                 version=f"{page.number}.{page.revision}",
+                sources=[source.digest] if source.digest else [],
+                origin=" ".join([source.digest, str(page.input.index), *page.corrections]),
             ),
         )
 
-    def add(self, page: pb.Page) -> list[pb.Document]:
-        """Take the next page, and return the documents that are now known to have ended."""
-        self._held.append(self._side(page))
+    def add(self, page: pb.Page, source: Source | None = None) -> list[pb.Document]:
+        """Take the next page, and return the documents that are now known to have ended.
+
+        An excluded page is given in its place too.
+        """
+        summary = self._summary(page, source or Source("", page.input))
+        self._held.append(summary)
+        if self._rule.kind == "blank" and not summary.side:
+            self._stack.append(summary.place)
         return list(self._settle(is_end=False))
 
     def close(self) -> list[pb.Document]:
         """Return the remaining documents."""
+        found = sides.find_separators(self._stack, self._is_duplex)
+        for page in self._held:
+            page.is_separator |= page.place.number in found.numbers
+            if page.place.number in found.doubts:
+                page.doubts.append(found.doubts[page.place.number])
         ended = list(self._settle(is_end=True))
         return [*ended, self._open] if self._open else ended
 
-    def _learn_sides(self) -> None:
-        """Two blank pages on one sheet show a duplex stack, and a blank front a simplex one."""
-        for front, back in zip(self._held[-2:-1], self._held[-1:], strict=False):
-            if self._is_duplex is None and front.is_blank and front.number % 2:
-                self._is_duplex = back.is_blank
-
-    def _sheet(self, is_end: bool) -> int:
-        """How many of the held pages are the next sheet, or 0 if that is not known yet."""
-        first, rest = self._held[0], self._held[1:2]
-        if self._rule.kind != "blank" or not first.is_blank:
-            return 1
-        if first.face:
-            is_front, has_back = first.face == "front", any(s.face == "back" for s in rest)
-        elif self._is_duplex is None and not is_end:
-            return 0
-        else:
-            is_front, has_back = (
-                not self._is_duplex or first.number % 2 == 1,
-                bool(self._is_duplex and rest),
-            )
-        if is_front and not (rest or is_end):
-            return 0
-        count = 1 + (is_front and has_back)
-        if is_front and all(side.is_blank for side in self._held[:count]):
-            for side in self._held[:count]:
-                side.is_separator, side.code = True, ""
-        return count
+    def _next_sheet(self, start: int, is_end: bool) -> list[_Page]:
+        """Return the held pages from `start` that are one sheet, or none if that is not known."""
+        first, *rest = self._held[start : start + 2]
+        if self._rule.kind != "blank" or not first.place.is_blank or first.side == "back":
+            return [first]
+        if not first.side:
+            if self._is_duplex is False:
+                first.is_separator = True
+            elif not is_end:
+                return []
+            return [first]
+        if not (rest or is_end):
+            return []
+        sheet = [first, *(page for page in rest if page.side == "back")]
+        for page in sheet:
+            page.is_separator = all(side.place.is_blank for side in sheet)
+        return sheet
 
     def _settle(self, is_end: bool) -> Iterator[pb.Document]:
-        self._learn_sides()
-        while self._held and (count := self._sheet(is_end)):
-            sheet, self._held = self._held[:count], self._held[count:]
-            for side in sheet:
-                yield from self._place(side)
+        settled = 0
+        while settled < len(self._held) and (sheet := self._next_sheet(settled, is_end)):
+            settled += len(sheet)
+            for page in sheet:
+                yield from self._place(page)
+        del self._held[:settled]
 
-    def _is_cut_before(self, side: _Side) -> bool:
-        assert self._open is not None
+    def _is_cut_before(self, page: _Page) -> bool:
+        if page.place.number in self._before:
+            return True
         match self._rule.kind:
             case "barcode":
-                return side.code not in ("", self._code) or side.code == PATCH
-            case "every":
-                return side.position - self._open.first_page >= self._rule.numbers[0]
+                return page.code not in ("", self._code) or page.code == PATCH
+            case "every" if self._open:
+                return page.position - self._open.first_page >= self._rule.numbers[0]
             case "file":
-                return side.starts_file
-        return side.position in self._positions
+                return page.starts_file and bool(page.position)
+        return page.position in self._positions
 
-    def _place(self, side: _Side) -> Iterator[pb.Document]:
-        kind, is_named = self._rule.kind, side.number in self._before or side.number in self._joined
-        is_apart = side.is_separator and kind == ("blank" if side.is_blank else "barcode")
-        if not is_named and (is_apart or (kind == "barcode" and side.is_blank and self._between)):
-            self._between.append(side)
+    def _is_left_out(self, page: _Page) -> bool:
+        if page.place.number in self._before or page.place.number in self._joined:
+            return False
+        follows_separator = bool(self._between) and self._between[-1].is_separator
+        if self._rule.kind == "barcode" and page.place.is_blank and follows_separator:
+            page.is_separator = True
+        return page.is_separator
+
+    def _begin(self, first: _Page, codes: list[str]) -> pb.Document:
+        self._has_text = False
+        self._code = next((code for code in codes if code not in ("", PATCH)), "")
+        return pb.Document(
+            number=self._open.number + 1 if self._open else 1,
+            first_page=first.position,
+            input=first.alone.input,
+            barcode=self._code,
+        )
+
+    def _place(self, page: _Page) -> Iterator[pb.Document]:
+        is_joined = page.place.number in self._joined
+        is_left_out = self._is_left_out(page)
+        self._is_cut |= is_left_out or (not is_joined and self._is_cut_before(page))
+        if is_left_out or not page.position:
+            self._between.append(page)
             return
-        between, self._between = self._between, []
-        if side.number in self._joined and self._open:
-            pages = [*between, side]
-        elif not self._open or between or side.number in self._before or self._is_cut_before(side):
+        between, is_cut = self._between, self._is_cut and not is_joined
+        self._between, self._is_cut = [], False
+        kept = [other for other in between if is_joined and other.position] + [page]
+        # A doubt about an excluded page must still be told.
+        page.doubts += [doubt for other in between for doubt in other.doubts]
+        if self._open is None or is_cut:
             if self._open:
                 yield self._open
-            pages = [*between, side] if side.number in self._joined else [side]
-            self._open = pb.Document(
-                number=self._open.number + 1 if self._open else 1,
-                first_page=pages[0].position,
-                input=side.alone.input,
-            )
-            codes = (other.code for other in [*reversed(between), side])
-            self._open.barcode = next((code for code in codes if code not in ("", PATCH)), "")
-            self._has_text = False
-        else:
-            pages = [side]
-        self._code = side.code or (
-            self._code if side.position > self._open.first_page else self._open.barcode
-        )
-        for page in pages:
-            self._extend(self._open, page)
+            self._open = self._begin(kept[0], [other.code for other in [*reversed(between), page]])
+        elif page.says_it_is_first and self._has_text and not is_joined:
+            self._doubt_missing_separator(page)
+        self._code = page.code or self._code
+        for each in kept:
+            self._extend(self._open, each)
 
-    def _extend(self, document: pb.Document, side: _Side) -> None:
-        document.last_page = side.position
-        document.pages_flagged += side.alone.pages_flagged
-        chain = f"{document.version} {side.alone.version}"
-        document.version = hashlib.sha256(chain.encode()).hexdigest()[:16]
-        if not self._has_text and (side.alone.title or side.alone.date):
-            self._has_text, document.title, document.date = True, side.alone.title, side.alone.date
+    def _doubt_missing_separator(self, page: _Page) -> None:
+        if self._rule.kind in ("blank", "barcode"):
+            number = page.place.number
+            page.doubts.append(
+                f"page {number} calls itself a first page, but no separator is before it; "
+                f"if it begins a document, split before page {number}"
+            )
+
+    def _extend(self, document: pb.Document, page: _Page) -> None:
+        document.last_page = page.position
+        document.pages_flagged += page.alone.pages_flagged
+        document.version = _chained(document.version, page.alone.version)
+        document.origin = _chained(document.origin, page.alone.origin)
+        if document.sources[-1:] != page.alone.sources and len(document.sources) < _MOST_SOURCES:
+            document.sources.extend(page.alone.sources)
+        document.doubts.extend(page.doubts[: _MOST_DOUBTS - len(document.doubts)])
+        if not self._has_text and (page.alone.title or page.alone.date):
+            self._has_text, document.title, document.date = True, page.alone.title, page.alone.date
