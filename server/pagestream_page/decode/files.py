@@ -1,9 +1,11 @@
 """Opens a file by what its bytes say it is, and keeps a long one open from page to page."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from pagestream.file_types import SUPPORTED, sniff
 from pagestream_page.decode.images import ImageFile
@@ -11,9 +13,20 @@ from pagestream_page.decode.source import Source
 from pagestream_page.inputs import NO_MEMORY, InputFile, Limits, UnreadableError
 
 _KEPT_OPEN = 8
+# A split export borrows the same file for one document after another, each time through a new
+# link. Opening a long file anew would cost more than writing the document.
+_KEPT_UNLINKED_SECONDS = 2
 
-# By file, its identity on disk and the limits. The one used last comes last.
-_open: dict[tuple[InputFile, tuple[int, ...], Limits], Source] = {}
+
+class _Kept(NamedTuple):
+    source: Source
+    # The path that it was last asked for by, and when.
+    link: Path
+    used_at: float
+
+
+# By the file's real path, its identity on disk and the limits. The one used last comes last.
+_open: dict[tuple[InputFile, tuple[int, ...], Limits], _Kept] = {}
 _in_use = threading.Lock()
 
 
@@ -61,10 +74,12 @@ def reading(file: InputFile, limits: Limits) -> Iterator[Source]:
 
     Whatever goes wrong inside the block is blamed on the file, and raised as UnreadableError.
     """
+    link, file = file.path, InputFile(file.path.resolve(), file.password)
     kind = _kind(file.path)
     key = file, _identity(file.path), limits
     with _in_use, _blaming(file.path, kind):
-        source = _open.pop(key, None) or _source(file, kind, limits)
+        kept = _open.pop(key, None)
+        source = kept.source if kept else _source(file, kind, limits)
         try:
             yield source
         except BaseException:
@@ -73,13 +88,13 @@ def reading(file: InputFile, limits: Limits) -> Iterator[Source]:
         if source.page_count == 1:
             source.close()
             return
-        _open[key] = source
+        _open[key] = _Kept(source, link, time.monotonic())
         if len(_open) > _KEPT_OPEN:
-            _open.pop(next(iter(_open))).close()
+            _open.pop(next(iter(_open))).source.close()
 
 
 def close_deleted() -> None:
-    """Close the open files that have been deleted.
+    """Close the open files that have been deleted, or that nobody has borrowed for a while.
 
     An open file outlives its name, and a deleted document must not.
     """
@@ -87,7 +102,9 @@ def close_deleted() -> None:
     if not _in_use.acquire(timeout=1):
         return
     try:
-        for key in [key for key in _open if not key[0].path.exists()]:
-            _open.pop(key).close()
+        for key, kept in list(_open.items()):
+            is_idle = time.monotonic() - kept.used_at > _KEPT_UNLINKED_SECONDS
+            if not key[0].path.exists() or (is_idle and not kept.link.exists()):
+                _open.pop(key).source.close()
     finally:
         _in_use.release()

@@ -174,8 +174,11 @@ class ImageFile:
 
     def page(self, index: int) -> Frame:
         """Return the page at `index`, from 0. Raises UnreadableError if it has too many pixels."""
-        # Drawing turns the frame in place.
-        if index == self._last:
+        # Drawing turns the frame in place, so the same one must be loaded anew.
+        if index == self._last and index > 0:
+            # Opening a TIFF again would walk through all the frames before this one.
+            self._image.seek(0)
+        elif index == self._last:
             self._image = self._start()
         self._last = index
         if self._frames:
