@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import logging
 import os
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
@@ -42,6 +43,8 @@ from pagestream.transport.downloads import Figure, Resumable, Unpacker, changed
 from pagestream.transport.resend import Backoff
 from pagestream.v1 import service_pb2 as pb
 
+log = logging.getLogger("pagestream")
+
 T = TypeVar("T")
 
 
@@ -72,7 +75,7 @@ class AsyncSession:
 
     async def _send(
         self,
-        source: Source,
+        source: Source | OpenSource,
         given: dict[str, Any],
         upload: Callable[[pb.InputHeader, OpenSource], Awaitable[pb.Ack]],
     ) -> Receipt:
@@ -89,7 +92,7 @@ class AsyncSession:
         given = given_options(options, InputOptions, "input") | correction
         return await self._send(source, given, self._feeder.push)
 
-    async def put(self, source: Source, **options: Unpack[PutOptions]) -> Receipt:
+    async def put(self, source: Source | OpenSource, **options: Unpack[PutOptions]) -> Receipt:
         """Send a file as `push` does, but beside other senders, none of which it fences.
 
         With a `sequence`, it waits a while for the inputs before it.
@@ -341,7 +344,8 @@ class AsyncSession:
     async def _wait(self, options: WaitOptions, positions: range | None) -> SessionInfo:
         """The session, once the pages that are asked for have their results."""
         if options.get("partial"):
-            return await self.status()
+            response = await self._call(self._stub.GetSession, pb.GetSessionRequest(brief=True))
+            return convert.to_session(response.session)
         reading = waiting.until_read(self.status, positions)
         return await waiting.within(options.get("timeout"), reading, self.id)
 
@@ -486,7 +490,8 @@ class AsyncClient:
     ) -> AsyncGenerator[Page, None]:
         """Read one whole document, yielding pages while `sources` is still yielding files.
 
-        The same call again, with a `session_id`, resumes it.
+        The same call again, with a `session_id`, resumes it. The session stays until it is deleted
+        or reaches its `ttl`. An id that is made up for it is logged.
         """
         given = given_options(options, ReadOptions, "session")
         password = given.pop("password", None)
@@ -498,6 +503,8 @@ class AsyncClient:
             await session.finish()
 
         async with await self.open(session_id, **given) as session:
+            if not session_id:
+                log.info("the document is kept on the server as session %s", session.id)
             feeding = asyncio.create_task(feed(session))
             async with aclosing(_while_feeding(session.pages(), feeding)) as pages:
                 async for page in pages:

@@ -91,9 +91,11 @@ def _read_open_file(file: BinaryIO, name: str | None) -> OpenSource:
         raise _unreadable(name, error) from error
 
 
-def open_source(source: Source, name: str | None) -> OpenSource:
+def open_source(source: Source | OpenSource, name: str | None) -> OpenSource:
     """Open a source for upload, with its size and SHA-256. Raises InputError if that fails."""
     file: BinaryIO
+    if isinstance(source, OpenSource):
+        return source
     if isinstance(source, bytes | bytearray | memoryview):
         return OpenSource(
             io.BytesIO(source), name or "", len(source), hashlib.sha256(source).digest()

@@ -2,10 +2,13 @@
 
 import asyncio
 import fcntl
+import logging
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
 
@@ -14,11 +17,15 @@ async def until_idle(folder: Path, is_busy: Callable[[], bool], seconds: float) 
     """Return once no command has used the library, and nothing was read, for so many seconds.
 
     Commands hold `users.lock` shared. It is then ours until we exit, and the next waits.
+    It also returns if its socket is removed, since no command could reach it. They start another.
     """
     lock = os.open(folder / "users.lock", os.O_CREAT | os.O_RDWR, 0o600)
     used_at = time.monotonic()
     while (folder / "users.lock").exists():
         await asyncio.sleep(_LOOK_SECONDS)
+        if (folder / "address").is_symlink() and not (folder / "address").exists():
+            log.warning("the library's socket has been removed, so its server stops")
+            return
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

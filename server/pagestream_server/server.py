@@ -222,7 +222,9 @@ async def serving(
         # The windows that are being read come before a cache.
         cached = min(settings.tail_cache_mib * MIB, shared // 2)
         tails = TailCache(data.tails, cached, blobs)
-        retention = Retention(database, blobs, tails, notifier.notify, settings.max_ttl)
+        # A library's settings are one command's, and must not reach the sessions of others.
+        limit_for_stored = None if settings.library else settings.max_ttl
+        retention = Retention(database, blobs, tails, notifier.notify, limit_for_stored)
         new_files = partial(InputFiles, blobs, vault, data.scratch)
         readers = Readers(database, notifier, ingest, new_files)
 

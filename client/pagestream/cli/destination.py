@@ -60,12 +60,14 @@ class Destination:
         template = names.Template(name or names.DEFAULT) if is_filed else None
         return cls(path, format, rule, template, any(given))
 
-    def filing(self, is_afresh: bool = False) -> Filing | None:
+    def filing(self, is_afresh: bool = False, has_many_sessions: bool = False) -> Filing | None:
         """Create the folder, if each document is to have a file."""
         if not (self.template and self.path):
             return None
         make_folder(self.path, self.format, None)
-        return Filing(self.path, self.format, self.template, self.rule, is_afresh)
+        return Filing(
+            self.path, self.format, self.template, self.rule, is_afresh, has_many_sessions
+        )
 
     @contextmanager
     def open(

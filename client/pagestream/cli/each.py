@@ -37,6 +37,11 @@ DOCUMENT_ERRORS = (
 )
 
 
+def _session_id(base: str, file: File) -> str:
+    place = b"-" if isinstance(file, bytes) else os.fsencode(file.absolute())
+    return f"{base}/{hashlib.sha256(place).hexdigest()[:12]}"
+
+
 def output_stems(names: Sequence[str]) -> list[str]:
     """Choose a distinct output stem for each name: a.pdf gives `a`, or `a.pdf` beside a.png.
 
@@ -65,6 +70,8 @@ class OutputFolder:
     format: Format
     drop_inputs: bool | None
     overwrite: bool = False
+    # Which pages of each file are read, as in an output's origin.
+    part: str = ""
     code: int = 0
     screen: Screen = field(default_factory=partial(Screen, "documents"))
     hints: Hints = field(default_factory=Hints)
@@ -85,8 +92,9 @@ class OutputFolder:
             else choose_format(None, path),
             overwrite=self.overwrite,
             figures=not before.drop_inputs,
-            named_by_user=False,
+            may_replace=lambda origin: provenance.may_replace(path, origin.sources, origin.part),
         ) as out:
+            out.origin = provenance.Origin(part=self.part)
             if await job.run(out, feed) == FLAGGED:
                 self.code = self.code or FLAGGED
         self.screen.write(sys.stdout.buffer, os.fsencode(path) + b"\n")
@@ -113,6 +121,10 @@ class DocumentPerFile:
             check_not_an_input(path, [inputs[path.resolve()]] if path.resolve() in inputs else [])
         self._taken = {path.name.casefold() for _, path in self._documents}
 
+    def session_ids(self, base: str) -> list[str]:
+        """List the ids of the sessions that `read` makes under `base`."""
+        return [_session_id(base, file) for file, _ in self._documents]
+
     def _place(self, file: File, wanted: Path) -> Path:
         """Another file of the same name may have left its output there."""
         if self._outputs.overwrite or not wanted.exists():
@@ -121,7 +133,7 @@ class DocumentPerFile:
 
         def is_free(path: Path) -> bool:
             is_ours = path == wanted or path.name.casefold() not in self._taken
-            return is_ours and provenance.may_replace(path, sources)
+            return is_ours and provenance.may_replace(path, sources, self._outputs.part)
 
         path = free_path(wanted, is_free)
         self._taken.add(path.name.casefold())
@@ -130,11 +142,9 @@ class DocumentPerFile:
     async def _one(
         self, client: AsyncClient, base: str, file: File, path: Path, options: dict[str, Any]
     ) -> None:
-        place = b"-" if isinstance(file, bytes) else os.fsencode(file.absolute())
         batch = replace(self._batch, files=[file], receipts=[])
         try:
-            session_id = f"{base}/{hashlib.sha256(place).hexdigest()[:12]}"
-            async with await client.open(session_id, **options) as session:
+            async with await client.open(_session_id(base, file), **options) as session:
                 try:
                     await self._outputs.store(
                         session, path, partial(batch.push_and_finish, session)

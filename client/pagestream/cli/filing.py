@@ -1,43 +1,29 @@
 """Writes each of a session's documents to a file of its own, once, however often it is run."""
 
-import hashlib
-import json
 import os
-import shutil
 import sys
+from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pagestream import errors
+from pagestream import errors, ranges
 from pagestream.aio import AsyncSession
-from pagestream.cli import own_server
+from pagestream.cli import page_lists
 from pagestream.cli.output import provenance
-from pagestream.cli.output.exports import write_export
-from pagestream.cli.output.files import check_needs_no_images, free_path, make_writable, open_output
+from pagestream.cli.output.exports import copy_export
+from pagestream.cli.output.files import (
+    OutputTakenError,
+    check_needs_no_images,
+    make_writable,
+    numbered_paths,
+    open_output,
+)
 from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
 from pagestream.formats import FORMATS, Format
 from pagestream.results import Document, SessionInfo
-
-
-def _records(session_id: str) -> Path:
-    return own_server.state_folder() / "filed" / own_server.name_of(session_id)
-
-
-class _Record:
-    """The files that a session's documents were written to, each with what it was to hold."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.files: dict[str, str] = {}
-        with suppress(FileNotFoundError):
-            self.files = json.loads(path.read_text())
-
-    def save(self) -> None:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (draft := self._path.with_suffix(".draft")).write_text(json.dumps(self.files))
-        draft.replace(self._path)
+from pagestream.support.filed import FiledRecord, digest
 
 
 @dataclass
@@ -50,11 +36,11 @@ class Filing:
     rule: str | None = None
     # Write again even what was written and has since been moved away.
     is_afresh: bool = False
-
-    @staticmethod
-    def forget(session_id: str) -> None:
-        """Drop the record of where a session's documents went."""
-        shutil.rmtree(_records(session_id), ignore_errors=True)
+    # Many sessions are filed here, so messages say which is meant, and a copy of a file is another
+    # document. Otherwise an earlier output of the very same pages is replaced.
+    has_many_sessions: bool = False
+    # The files that are being written, since several sessions may be filed at once.
+    in_progress: set[Path] = field(default_factory=set)
 
     def do_without_images(self, session_id: str) -> None:
         """Raise PagestreamError if the format needs the page images."""
@@ -63,70 +49,151 @@ class Filing:
     async def write(self, session: AsyncSession, screen: Screen, follow: bool) -> bool:
         """Write the documents, and print their paths. Returns whether each is whole and unflagged.
 
-        Files of an earlier split go, unless someone has changed them.
+        The session's files of an earlier split go, unless someone has changed them.
         """
-        info = await session.status()
-        which = ascii([info.created, self.folder.resolve(), self.format, self.template.text])
-        record = _Record(_records(session.id) / hashlib.sha256(which.encode()).hexdigest()[:24])
         while True:
-            written: dict[str, bool] = {}
             with suppress(errors.DocumentChangedError):
-                async with aclosing(session.documents(self.rule, follow=follow)) as documents:
-                    async for document in documents:
-                        await self._file(session, document, record, written, screen)
-                break
-        sources = [each.sha256 for each in (await session.status()).inputs]
-        for name in sorted(record.files.keys() - written.keys()):
-            if (path := self.folder / name).is_file() and provenance.may_replace(path, sources):
-                say(f"removing {path}, which is no longer one of the documents")
-                path.unlink()
-            del record.files[name]
-        record.save()
-        return all(written.values())
+                one_pass = _Pass(self, session, await session.status(), screen)
+                return await one_pass.run(follow)
 
-    def _place(self, wanted: Path, info: SessionInfo, taken: set[str], record: _Record) -> Path:
-        sources = [each.sha256 for each in info.inputs]
+    async def write_early(self, session: AsyncSession, screen: Screen) -> None:
+        """Write each document as soon as it ends, and leave the rest to a later `write`."""
+        await _Pass(self, session, await session.status(), screen).file_documents(follow=True)
 
-        def is_free(path: Path) -> bool:
-            name = str(path.relative_to(self.folder))
-            if name.casefold() in taken or path.is_symlink():
-                return False
-            # An output of some of the same files may be another session's document.
-            is_ours = name in record.files or {*sources} - {""} in provenance.sources_of(path)
-            return not path.exists() or (is_ours and provenance.may_replace(path, sources))
 
-        return free_path(wanted, is_free)
+class _Pass:
+    """Goes through a session's documents once."""
 
-    async def _file(
-        self,
-        session: AsyncSession,
-        document: Document,
-        record: _Record,
-        written: dict[str, bool],
-        screen: Screen,
+    def __init__(
+        self, filing: Filing, session: AsyncSession, info: SessionInfo, screen: Screen
     ) -> None:
-        info = await session.status()
-        wanted = f"{self.template.path(info, document)}{FORMATS[self.format].suffix}"
-        content = f"{document.version} {wanted}"
-        done = (
-            name for name, held in record.files.items() if held == content and name not in written
+        self._filing, self._session, self._info, self._screen = filing, session, info, screen
+        self._folder = filing.folder
+        destination = [info.created, self._folder.resolve(), filing.format, filing.template.text]
+        self._record = FiledRecord(session.id, ascii(destination))
+        self._writer = digest(f"{session.id} {info.created}")
+        # The record's names for the files of this pass.
+        self._kept: set[str] = set()
+        # Without case, which some file systems ignore.
+        self._written: set[str] = set()
+        # For each name that was wanted, the numbered ones that have not been tried.
+        self._untried: dict[str, Iterator[Path]] = {}
+        self._positions: list[range] = []
+        self._doubts: list[str] = []
+        self._is_whole = True
+
+    async def run(self, follow: bool) -> bool:
+        await self.file_documents(follow)
+        if follow:
+            self._info = await self._session.status()
+        self._remove_earlier_files()
+        self._report()
+        return self._is_whole
+
+    async def file_documents(self, follow: bool) -> None:
+        async with aclosing(self._session.documents(self._filing.rule, follow=follow)) as documents:
+            async for document in documents:
+                self._positions.append(document.pages)
+                self._doubts += document.doubts
+                self._is_whole &= not document.pages_flagged
+                await self._file(document)
+
+    def _say(self, message: str) -> None:
+        if self._filing.has_many_sessions and self._info.inputs:
+            message = f"{self._info.inputs[0].name}, in session {self._session.id}: {message}"
+        say(message)
+
+    def _report(self) -> None:
+        order = self._info.order
+        read = ranges.common(order, [ranges.span(1, self._info.pages_done)])
+        filed = [run for at in self._positions for run in ranges.part(order, at[0] - 1, at[-1])]
+        if left_out := ranges.merged(ranges.without(read, filed)):
+            count = ranges.count(left_out)
+            counted = "1 page is a separator" if count == 1 else f"{count} pages are separators"
+            self._say(f"{counted} ({page_lists.show_some(left_out)}), and in no file")
+        for doubt in dict.fromkeys(self._doubts):
+            self._say(doubt)
+
+    def _name(self, path: Path) -> str:
+        return digest(str(path.relative_to(self._folder)))
+
+    def _is_ours(self, path: Path) -> bool:
+        """Return whether this session wrote the file here, and nobody has changed it since."""
+        if self._name(path) not in self._record.contents:
+            return False
+        sources = {each.sha256 for each in self._info.inputs}
+        # Earlier releases did not note an output's writer.
+        return any(
+            origin.writer == self._writer if origin.writer else origin.sources <= sources
+            for origin in provenance.origins(path)
         )
-        if (name := next(done, None)) and not self.is_afresh:
-            written[name] = not document.pages_flagged
+
+    def _may_write(self, path: Path, document: Document) -> bool:
+        if path.is_symlink():
+            return False
+        if not path.exists() or self._is_ours(path):
+            return True
+        is_copy = any(origin.part == document.origin for origin in provenance.origins(path))
+        return is_copy and not self._filing.has_many_sessions
+
+    def _free_path(self, wanted: str, document: Document) -> Path:
+        untried = self._untried.setdefault(wanted, numbered_paths(self._folder / wanted))
+        return next(
+            path
+            for path in untried
+            if path not in self._filing.in_progress
+            and str(path).casefold() not in self._written
+            and self._name(path) not in self._kept
+            and self._may_write(path, document)
+        )
+
+    async def _file(self, document: Document) -> None:
+        filing = self._filing
+        wanted = f"{filing.template.path(self._info, document)}{FORMATS[filing.format].suffix}"
+        content = digest(f"{document.version} {wanted}")
+        done = self._record.name_with(content)
+        if done and done not in self._kept and not filing.is_afresh:
+            self._kept.add(done)
             return
-        path = self._place(
-            self.folder / wanted, info, {name.casefold() for name in written}, record
-        )
-        if not path.parent.resolve().is_relative_to(self.folder.resolve()):
+        while True:
+            path = self._free_path(wanted, document)
+            filing.in_progress.add(path)
+            try:
+                await self._write(document, path)
+                break
+            except OutputTakenError:
+                # Another command has put a file there meanwhile.
+                continue
+            finally:
+                filing.in_progress.remove(path)
+        self._record.note(self._name(path), content)
+        self._kept.add(self._name(path))
+        self._written.add(str(path).casefold())
+        self._screen.write(sys.stdout.buffer, os.fsencode(path) + b"\n")
+
+    async def _write(self, document: Document, path: Path) -> None:
+        if not path.parent.resolve().is_relative_to(self._folder.resolve()):
             raise errors.PagestreamError(f"{path.parent} leads out of the folder; move that link")
         make_writable(path.parent, f"the folder {path.parent}", "-o")
-        # Before and after, so that a kill in between leaves a file that is known to be ours.
-        record.files[name := str(path.relative_to(self.folder))] = ""
-        record.save()
+        # Before the file too, so that a kill in between leaves one that is known to be ours.
+        self._record.note(self._name(path), "")
         with open_output(
-            path, self.format, figures=not info.drop_inputs, named_by_user=False
+            path,
+            self._filing.format,
+            figures=not self._info.drop_inputs,
+            may_replace=lambda _: self._may_write(path, document),
         ) as out:
-            has_scans = await write_export(session, out, screen, False, [document.pages])
-        record.files[name], written[name] = content, has_scans and not document.pages_flagged
-        record.save()
-        screen.write(sys.stdout.buffer, os.fsencode(path) + b"\n")
+            out.origin = provenance.Origin(
+                frozenset(document.sources), document.origin, self._writer
+            )
+            has_scans = await copy_export(self._session, out, self._screen, False, [document.pages])
+        self._is_whole &= has_scans
+
+    def _remove_earlier_files(self) -> None:
+        earlier = self._record.contents.keys() - self._kept
+        suffix = FORMATS[self._filing.format].suffix
+        for path in sorted(self._folder.rglob(f"*{suffix}")) if earlier else []:
+            if self._name(path) in earlier and not path.is_symlink() and self._is_ours(path):
+                say(f"removing {path}, which is no longer one of the documents")
+                path.unlink()
+        self._record.keep_only(self._kept)

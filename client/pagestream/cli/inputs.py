@@ -109,6 +109,8 @@ class Batch:
     skip_unreadable: bool
     first_sequence: int = 1
     receipts: list[Receipt] = field(default_factory=list)
+    # How many files could not be read, and left a failed page.
+    skipped: int = 0
 
     async def push(self, session: AsyncSession) -> None:
         """Push the files in order. With `skip_unreadable`, a bad file leaves a failed page."""
@@ -120,6 +122,7 @@ class Batch:
                 if not self.skip_unreadable:
                     raise
                 receipt = await session.skip(name_of(file), error.cause, sequence=sequence)
+                self.skipped += 1
             self.receipts.append(receipt)
 
     async def push_and_finish(self, session: AsyncSession) -> None:

@@ -52,7 +52,8 @@ class Hints:
 class Job:
     """Follows the pages with these numbers, or the whole document, from the state `before` on.
 
-    With a `label` it is one of several, and leaves the terminal to its caller.
+    With a `label` it is one of several, and leaves the terminal to its caller. With `names_files`
+    a warning says which file its page is from.
     """
 
     def __init__(
@@ -63,10 +64,14 @@ class Job:
         *,
         label: str = "",
         hints: Hints | None = None,
+        names_files: bool = False,
     ) -> None:
         self._session, self._after = session, before.last_event_id
         self._progress = Progress(before, pages)
         self._label, self._hints = label, hints or Hints()
+        self._names_files = names_files
+        # The file of each page that has been reported, by the page's number.
+        self._files: dict[int, str] = {}
         self._screen = Screen()
         self._all_read = asyncio.Event()
         self._warnings = 0
@@ -79,8 +84,10 @@ class Job:
     def _add(self, page: Page) -> None:
         if self._progress.add(page):
             self._warnings += 1
+            self._files[page.number] = page.input.name
             if self._warnings <= _MAX_WARNINGS:
-                self._say(describe(page))
+                place = f" (page {page.input.index + 1} of {page.input.name})"
+                self._say(describe(page) + (place if self._names_files else ""))
 
     async def _watch(self) -> None:
         deltas, waiting = self._screen.is_live and not self._label, ""
@@ -132,7 +139,9 @@ class Job:
                 self._add(page)
         if self._warnings > _MAX_WARNINGS and progress.flagged:
             shown = page_lists.show_some(ranges.from_numbers(progress.flagged))
-            self._say(f"{len(progress.flagged)} pages are flagged in all ({shown})")
+            files = ", ".join(dict.fromkeys(self._files[number] for number in progress.flagged))
+            where = f", in {files}" if self._names_files else ""
+            self._say(f"{len(progress.flagged)} pages are flagged in all ({shown}){where}")
         if blank := progress.blank:
             self._say(blank)
         self._hints.hint(progress.born_digital, info)

@@ -70,6 +70,8 @@ class Run:
     is_incomplete: bool = False
     # Flags that make this command go on where it stopped. None until there is something to resume.
     resume_flags: list[str] | None = None
+    # The id of a session that the user did not name, and that outlasts the command.
+    kept_session: str | None = None
 
     def resume_hint(self) -> str:
         """Return the text to add to a message on how to resume, or "" if there is no way."""
@@ -118,11 +120,9 @@ class Run:
             ) as client:
                 yield client
             return
-        # Nobody will restart it.
-        async with (
-            server as address,
-            AsyncClient(address, patience=min(self.patience, 5), token="") as client,
-        ):
+        # Nobody will restart a private server.
+        patience = min(self.patience, 5) if self.private_store else self.patience
+        async with server as address, AsyncClient(address, patience=patience, token="") as client:
             yield client
 
 
@@ -225,6 +225,8 @@ def command(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..
                 message += ", or add --skip-unreadable"
             if isinstance(error, _RESUMABLE) or error.reason in ("STORAGE_FULL", "SCANNER_STOPPED"):
                 message += run.resume_hint()
+            if run.kept_session and run.kept_session not in message:
+                message += f". The pages taken so far are kept in session {run.kept_session}"
             say(message)
         except own_server.ServerExitedError:
             pass

@@ -1,6 +1,7 @@
 """Passes uploads and downloads through, in constant memory."""
 
 import asyncio
+import hashlib
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
@@ -14,6 +15,7 @@ from fastapi.responses import StreamingResponse
 from pagestream import AsyncSession, Receipt, SessionInfo
 from pagestream.formats import FORMATS, Format
 from pagestream.options import PutOptions
+from pagestream.sources import OpenSource
 
 _PART = 1 << 20
 ANY_FILE = "application/octet-stream"
@@ -35,12 +37,18 @@ async def put(
     session: AsyncSession, parts: AsyncIterable[bytes], **options: Unpack[PutOptions]
 ) -> Receipt:
     """Send a file to a session. It goes to disk first, since its digest must come before it."""
-    options["name"] = (options.get("name") or "")[:256]
-    with tempfile.NamedTemporaryFile(prefix="pagestream-") as spool:
+    name, digest = (options.get("name") or "")[:256], hashlib.sha256()
+    # It has no name, so a kill leaves nothing behind.
+    with tempfile.TemporaryFile() as spool:
+
+        def keep(part: bytes) -> None:
+            digest.update(part)
+            spool.write(part)
+
         async for part in parts:
-            await asyncio.to_thread(spool.write, part)
+            await asyncio.to_thread(keep, part)
         spool.flush()
-        return await session.put(spool.name, **options)
+        return await session.put(OpenSource(spool, name, spool.tell(), digest.digest()), **options)
 
 
 async def download(

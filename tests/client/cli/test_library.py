@@ -1,17 +1,22 @@
 """With no --server: one library, whose one server starts on demand and stops when idle."""
 
+import hashlib
 import json
+import os
 import shutil
+import signal
 from contextlib import closing
 
 import pymupdf
 import pytest
 
+from pagestream import Client
 from pagestream.cli import library, own_server, running
 from pagestream.support.locks import Lock
-from tests.client.commands import Commands, identities_in, resume_command, wait_for
+from tests.client.commands import Commands, identities_in, read_until, resume_command, wait_for
+from tests.support import pages
 from tests.support.processes import FAKE, ROOT, free_port
-from tests.test_released import unpack
+from tests.test_released import RELEASED, unpack
 
 pytestmark = pytest.mark.slow
 
@@ -90,3 +95,83 @@ def test_a_server_at_the_default_address_still_serves_what_is_not_in_the_library
     run("push --session theirs 1.png")
     assert client.session("theirs").status().page_count == 1
     assert not library.folder().exists()
+
+
+def ids(run):
+    return sorted(s["session"] for s in json.loads(run("list --format json").stdout)["sessions"])
+
+
+def test_delete_takes_only_the_session_that_is_named(run):
+    others = ["2024/202401011200", "2024/tax"]
+    for name in [*others, "2024"]:
+        run(f"read 1.png --session {name}")
+    run("delete 2024")
+    run("delete 2024", expect=1)
+    assert ids(run) == others
+
+    run("read 1.png 2.png --each --session 2024 -o out")
+    assert "the 2 sessions that `read --each` made" in run("delete 2024").stderr
+    assert ids(run) == others
+
+
+def test_one_commands_limit_on_the_ttl_reaches_only_its_own_session(run):
+    run("read 1.png --session kept")
+    run("read 2.png --session brief", PAGESTREAM_MAX_TTL="1", PAGESTREAM_IDLE_SECONDS="10")
+    wait_for(lambda: "brief" not in ids(run))
+    assert json.loads(run("status kept --format json").stdout)["expires"] is None
+
+
+def socket():
+    return (library.folder() / "address").readlink()
+
+
+@pytest.mark.timeout(90)
+def test_a_command_recovers_when_the_socket_is_removed(run):
+    run("read 1.png --session kept", PAGESTREAM_IDLE_SECONDS="600")
+    shutil.rmtree(socket().parent)
+    assert ids(run) == ["kept"]
+
+
+def test_watch_goes_on_when_the_library_is_killed_or_loses_its_socket(home, monkeypatch):
+    monkeypatch.setenv("PAGESTREAM_IDLE_SECONDS", "0")
+    (home / "in").mkdir()
+
+    def kill():
+        os.kill(int((library.folder() / "server").read_text().split()[0]), signal.SIGKILL)
+
+    with Commands().process("watch in --each --settle 0 --poll 0.05 --format txt") as watch:
+        read_until(watch.stderr, "watching")
+        for number, fault in enumerate([kill, lambda: socket().unlink()]):
+            fault()
+            read_until(watch.stderr, "is started again")
+            (home / f"in/{number}.pdf").write_bytes(pages.pdf([f"The letter of day {number}"]))
+            assert watch.stdout.readline() == f"in/read/{number}.txt\n"
+    wait_for(lambda: not library.is_running())
+
+
+def test_a_released_library_goes_on_with_its_filed_documents_and_outputs(run, home):
+    sample = RELEASED / "store-0006"
+    shutil.copytree(sample / "state", own_server.state_folder())
+    shutil.copytree(sample / "written", home, dirs_exist_ok=True)
+    assert hits(run, "rowan") == [("stack", 1)]
+    # A record is named by a digest of its folder's whole path, which differs here.
+    with Client(f"unix:{socket()}") as client:
+        created = client.session("stack").status().created
+    destination = ascii([created, (home / "filed").resolve(), "md", "{n} {title}"])
+    [record] = (own_server.state_folder() / "filed" / own_server.name_of("stack")).iterdir()
+    record.rename(record.with_name(hashlib.sha256(destination.encode()).hexdigest()[:24]))
+
+    (home / "filed/1 Invoice.md").unlink()
+    assert run("finish stack -o filed/ --name '{n} {title}.md'").stdout == ""
+    run("split stack --join 6")
+    assert (
+        "removing filed/3 Policy.md" in run("export stack -o filed/ --name '{n} {title}.md'").stderr
+    )
+    assert sorted(path.name for path in (home / "filed").iterdir()) == [
+        "1 Invoice.md",
+        "2 Lease.md",
+    ]
+    run("export stack -o stack.txt")
+    assert "Rowan" in (home / "stack.txt").read_text()
+    run("delete notes")
+    assert ids(run) == ["box", "notes/own", "stack"]

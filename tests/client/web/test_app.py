@@ -280,9 +280,9 @@ async def test_scanning_into_the_library_goes_on_through_a_jam_and_a_restart(bro
             await press(tab, "Scan")
             await expect(tab.get_by_role("heading", name="The paper has jammed.")).to_be_visible()
             await check(tab, "jam")
-            os.kill(int((library.folder() / "server").read_text().split()[0]), signal.SIGKILL)
-            await expect(tab.get_by_text("The connection is lost")).to_be_visible()
-            await expect(tab.get_by_text("The connection is lost")).to_be_hidden()
+            killed = (library.folder() / "server").read_text()
+            os.kill(int(killed.split()[0]), signal.SIGKILL)
+            await eventually(lambda: (library.folder() / "server").read_text() != killed)
             tray.load("Bricks")
             await press(tab, "Continue")
             await expect(tab.get_by_role("heading", name="The feeder is empty.")).to_be_visible()
@@ -292,6 +292,7 @@ async def test_scanning_into_the_library_goes_on_through_a_jam_and_a_restart(bro
             tray.load("Candles")
             await press(tab, "Change page 2", "Rescan…", "Continue", "Scan one side")
             await expect_titles(tab, "Apples", "Candles")
+    assert "is started again" in command.said
     assert "Traceback" not in command.said
 
 

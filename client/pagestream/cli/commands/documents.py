@@ -9,6 +9,7 @@ import click
 
 from pagestream.cli import flags, page_lists
 from pagestream.cli.output.files import open_output
+from pagestream.cli.output.provenance import Origin
 from pagestream.cli.output.screen import say
 from pagestream.cli.output.tables import table
 from pagestream.cli.running import Run, command
@@ -64,11 +65,14 @@ async def split(
     async with run.connect(session_id) as client:
         session = client.session(session_id)
         await session.split(rule, before=before, join=join)
-        rows = [
-            (str(d.number), page_lists.show([d.pages]), str(d.date or ""), d.barcode, d.title)
-            async for d in session.documents()
-        ]
+        documents = [document async for document in session.documents()]
+    rows = [
+        (str(d.number), page_lists.show([d.pages]), str(d.date or ""), d.barcode, d.title)
+        for d in documents
+    ]
     click.echo(table([("N", "PAGES", "DATE", "BARCODE", "TITLE"), *rows]))
+    for doubt in dict.fromkeys(doubt for document in documents for doubt in document.doubts):
+        say(doubt)
 
 
 @click.command()
@@ -82,3 +86,4 @@ async def separator(run: Run, barcode: str, output: Path | None) -> None:
     with open_output(output, "pdf", overwrite=run.overwrite) as out:
         async with run.connect() as client:
             out.file.write(await client.separator_sheet(barcode))
+        out.origin = Origin(part="separator")

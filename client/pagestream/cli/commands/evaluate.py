@@ -74,7 +74,9 @@ class _Reader:
                     # As plain text, since no figures go beside it.
                     path = self.folder / f"{case.name}.md"
                     with open_output(path, "txt", overwrite=self.overwrite) as output:
-                        output.sources = list(map(provenance.digest, case.files))
+                        output.origin = provenance.Origin(
+                            frozenset(map(provenance.digest, case.files))
+                        )
                         output.file.write(reading.markdown.encode())
                 self.readings[case.name] = reading
 

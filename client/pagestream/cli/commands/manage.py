@@ -4,14 +4,15 @@ import shutil
 
 import click
 
+from pagestream.aio import AsyncClient
 from pagestream.cli import flags, library
-from pagestream.cli.filing import Filing
 from pagestream.cli.output import reports
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.errors import SessionNotFoundError
 from pagestream.formats import Format
 from pagestream.scanner.spool import spool_folder
+from pagestream.support import filed
 
 
 @click.command()
@@ -49,6 +50,15 @@ async def cancel(run: Run, session_id: str) -> None:
     )
 
 
+async def _delete_batch(client: AsyncClient, batch: str) -> int:
+    """Delete the sessions that `read --each` made under this id, and return how many."""
+    parts = [info.id async for info in client.sessions() if library.batch_of(info.id) == batch]
+    for part in parts:
+        await client.session(part).delete()
+        filed.forget(part)
+    return len(parts)
+
+
 @click.command()
 @flags.session_id
 @flags.server
@@ -57,20 +67,21 @@ async def delete(run: Run, session_id: str) -> None:
     """Delete a session, with its files and its results."""
     # Sheets that a scan has not sent yet.
     had_sheets = spool_folder(session_id).exists()
+    in_library = run.uses_library(session_id)
+    deleted = f"session {session_id} is deleted"
     async with run.connect(session_id) as client:
-        # Those of `read --each` were read together, and in a library they go together.
-        parts = []
-        if run.uses_library(session_id):
-            parts = [s.id async for s in client.sessions() if s.id.rpartition("/")[0] == session_id]
-        for part in parts:
-            await client.session(part).delete()
         try:
             await client.session(session_id).delete()
         except SessionNotFoundError:
-            if not (had_sheets or parts):
+            is_batch = in_library and library.is_named(session_id)
+            if is_batch and (count := await _delete_batch(client, session_id)):
+                deleted = (
+                    f"the {count} sessions that `read --each` made as {session_id} are deleted"
+                )
+            elif not had_sheets:
                 raise
-    if run.uses_library(session_id):
+    if in_library:
         library.forget(session_id)
-    Filing.forget(session_id)
+    filed.forget(session_id)
     shutil.rmtree(spool_folder(session_id), ignore_errors=True)
-    say(f"session {session_id} is deleted")
+    say(deleted)

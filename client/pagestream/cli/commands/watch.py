@@ -18,7 +18,7 @@ from pagestream.cli.each import OutputFolder
 from pagestream.cli.filing import Filing
 from pagestream.cli.inputs import unread_subfolders
 from pagestream.cli.output import provenance
-from pagestream.cli.output.files import free_path
+from pagestream.cli.output.files import OutputTakenError, free_path
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.folder.arrivals import Timing
@@ -64,13 +64,15 @@ class _Reader:
     @asynccontextmanager
     async def _filing_meanwhile(self, session: AsyncSession) -> AsyncIterator[None]:
         """What goes wrong here does so again in `_write`, which reports it."""
-        early = [self.filing.write(session, self.outputs.screen, True)] if self.filing else []
-        filing = asyncio.gather(*early, return_exceptions=True)
+        if not self.filing:
+            yield
+            return
+        early = asyncio.create_task(self.filing.write_early(session, self.outputs.screen))
         try:
             yield
         finally:
-            filing.cancel()
-            await asyncio.wait([filing])
+            early.cancel()
+            await asyncio.gather(early, return_exceptions=True)
 
     async def _feed(self, document: Document) -> AsyncSession | None:
         session = await self._open(document.session_id)
@@ -93,9 +95,12 @@ class _Reader:
             self.outputs.code = self.outputs.code or (0 if is_whole else FLAGGED)
         else:
             sources = [each.sha256 for each in info.inputs]
-            # The file there may have been edited, or be another document's by now.
-            path = free_path(path, lambda path: provenance.may_replace(path, sources))
-            await self.outputs.store(session, path, None)
+            while True:
+                # The file there may have been edited, or be another document's by now.
+                path = free_path(path, lambda path: provenance.may_replace(path, sources))
+                with suppress(OutputTakenError):
+                    await self.outputs.store(session, path, None)
+                    break
         self.journal.note_result(Result(session.id, path, info.last_event_id))
 
     async def _store(self, document: Document, session: AsyncSession) -> None:
@@ -234,14 +239,15 @@ async def watch(
             await client.info()
             if not once:
                 say(f"watching {folder}; results go to {output}")
-            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, to.filing())
+            filing = to.filing(has_many_sessions=True)
+            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, filing)
             while True:
                 try:
                     await reader.read(watcher, jobs, once)
                     run.is_incomplete = bool(reader.passed_over)
                     return outputs.code
                 except (errors.UnavailableError, errors.OverloadedError) as error:
-                    if once or run.uses_library(own=True):
+                    if once:
                         raise
                     say(f"{error.cause}; still trying")
                     await asyncio.sleep(_OUTAGE_PAUSE)

@@ -5,17 +5,18 @@ import ipaddress
 import socket
 import threading
 import webbrowser
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import click
 
 from pagestream.aio import AsyncClient
-from pagestream.cli import flags, library
+from pagestream.cli import flags
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.errors import PagestreamError, UnauthenticatedError
 
-_LOOK_SECONDS = 1
+# macOS reports no limit on open files, but refuses much more than this.
+_OPEN_FILES = 10_000
 
 
 def _listener(address: str) -> socket.socket:
@@ -28,6 +29,16 @@ def _listener(address: str) -> socket.socket:
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise PagestreamError(f"cannot listen on {address} ({cause}); change --listen") from None
+
+
+def _allow_open_files() -> None:
+    """Raise the limit on open files where it can be, since each file of a form takes one."""
+    with suppress(ModuleNotFoundError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 async def _needs_tokens(client: AsyncClient) -> bool:
@@ -66,11 +77,11 @@ async def web(
         raise PagestreamError(
             f"this install has no {error.name}; install Pagestream with its `web` extra"
         ) from None
+    _allow_open_files()
     async with AsyncExitStack() as stack:
         host, port = (listener := stack.enter_context(_listener(listen))).getsockname()[:2]
         is_local = ipaddress.ip_address(host).is_loopback
-        connection = await stack.enter_async_context(AsyncExitStack())
-        client = await connection.enter_async_context(run.connect(own=True, model=model))
+        client = await stack.enter_async_context(run.connect(own=True, model=model))
         needs_tokens = await _needs_tokens(client)
         if needs_tokens and run.token:
             await client.info()
@@ -88,10 +99,4 @@ async def web(
         say(f"serving {url}")
         if is_local and not no_open:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        while not (await asyncio.wait([serving], timeout=_LOOK_SECONDS))[0]:
-            if run.uses_library(own=True) and not library.is_running():
-                say("your library's server has stopped, and is started again")
-                await connection.aclose()
-                again = run.connect(own=True, model=model)
-                gateway.client = await connection.enter_async_context(again)
-        serving.result()
+        await asyncio.shield(serving)

@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from pagestream import errors
 from pagestream.aio import AsyncSession
+from pagestream.cli.output import provenance
 from pagestream.cli.output.files import Output
 from pagestream.cli.output.screen import Screen, say
 from pagestream.formats import FORMATS, Format
@@ -58,7 +59,7 @@ async def _parts(
         raise lacking
 
 
-async def write_export(
+async def copy_export(
     session: AsyncSession, output: Output, screen: Screen, follow: bool, positions: Runs | None
 ) -> bool:
     """Write the pages that are read. Returns whether they had all the scans that the format needs.
@@ -87,5 +88,14 @@ async def write_export(
                     error.reason,
                 ) from error
             output.restart()
-    output.sources = [each.sha256 for each in (await session.status()).inputs]
+    return has_scans
+
+
+async def write_export(
+    session: AsyncSession, output: Output, screen: Screen, follow: bool, positions: Runs | None
+) -> bool:
+    """Do as `copy_export` does, and note the session's files in the output's origin."""
+    has_scans = await copy_export(session, output, screen, follow, positions)
+    sources = frozenset(each.sha256 for each in (await session.status()).inputs if each.sha256)
+    output.origin = provenance.Origin(sources, output.origin.part or provenance.part_of(positions))
     return has_scans

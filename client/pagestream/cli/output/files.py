@@ -8,7 +8,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,10 @@ from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.sources import Source
 
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
+
+
+class OutputTakenError(PagestreamError):
+    """The output's path holds a file that must not be replaced."""
 
 
 def choose_format(
@@ -70,8 +74,7 @@ class Output:
     # Whether what was written can be taken back.
     is_draft: bool = False
     figures: Figures | None = None
-    # The digests of the files that it is read from.
-    sources: list[str] = field(default_factory=list)
+    origin: provenance.Origin = field(default_factory=provenance.Origin)
 
     def restart(self) -> None:
         """Empty the draft and drop its figures, so that the document can be written again."""
@@ -113,23 +116,42 @@ def check_not_an_input(path: Path, inputs: Sequence[Source]) -> None:
         raise click.UsageError(f"{path} is one of the files to read; choose another output")
 
 
-def check_replaceable(path: Path, sources: Sequence[str] | None = None) -> None:
-    """Raise PagestreamError if `path` holds anything but an unchanged earlier output.
+def _taken(path: Path, replaceable: str) -> OutputTakenError:
+    return OutputTakenError(
+        f"{path} exists and is not {replaceable}, or has been changed since; "
+        "choose another -o, or add --overwrite"
+    )
 
-    With `sources`, it must be an output of the files with those digests.
-    """
-    if not provenance.may_replace(path, sources):
-        what = "an earlier output" if sources is None else "an earlier output of this document"
-        raise PagestreamError(
-            f"{path} exists and is not {what}, or has been changed since; "
-            "choose another -o, or add --overwrite"
-        )
+
+def check_replaceable(path: Path) -> None:
+    """Raise OutputTakenError if `path` holds anything but an unchanged earlier output."""
+    if not provenance.may_replace(path):
+        raise _taken(path, "an earlier output")
+
+
+def numbered_paths(path: Path) -> Iterator[Path]:
+    """Yield `a.md`, `a-2.md` and so on."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
 
 
 def free_path(path: Path, is_free: Callable[[Path], bool]) -> Path:
-    """Return the first of `a.md`, `a-2.md` and so on that `is_free` accepts."""
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(filter(is_free, itertools.chain([path], numbered)))
+    """Return the first of the `numbered_paths` that `is_free` accepts."""
+    return next(filter(is_free, numbered_paths(path)))
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Keep other commands from publishing in a folder, where the system can lock one."""
+    with ExitStack() as stack:
+        with suppress(ModuleNotFoundError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _copy_access(old: os.stat_result, new: Path) -> None:
@@ -155,9 +177,10 @@ def _publish(output: Output, target: Path, check: Callable[[], None]) -> None:
             os.fsync(file.fileno())
         if old:
             _copy_access(old, partial)
-        provenance.record(partial, output.sources)
-        check()
-        partial.replace(target)
+        provenance.record(partial, output.origin)
+        with _alone_in(target.parent):
+            check()
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -170,12 +193,12 @@ def open_output(
     *,
     overwrite: bool = False,
     figures: bool = True,
-    named_by_user: bool = True,
+    may_replace: Callable[[provenance.Origin], bool] | None = None,
 ) -> Iterator[Output]:
     """Yield an output for `path`, or for stdout. A file appears only if the block succeeds.
 
-    A name that the user gave replaces any earlier output. A name that we chose replaces only an
-    output of the same document.
+    A name that the user gave replaces any earlier output. For a name that we chose, `may_replace`
+    is asked with the new output's origin. Raises OutputTakenError if the file is to stay.
     """
     if path is None or str(path) == "-":
         yield _stream(sys.stdout.buffer, format)
@@ -188,11 +211,16 @@ def open_output(
             yield _stream(stream, format)
             return
 
-        def check(sources: Sequence[str] | None) -> None:
-            if not overwrite:
-                check_replaceable(path, sources)
+        def check() -> None:
+            if overwrite:
+                return
+            if may_replace is None:
+                check_replaceable(path)
+            elif not may_replace(output.origin):
+                raise _taken(path, "an earlier output of this document")
 
-        check(None)
+        if not overwrite:
+            check_replaceable(path)
         target = path.resolve()
         with _creating(path):
             # It has no name, so no other command can write to it, and a kill leaves nothing behind.
@@ -202,7 +230,7 @@ def open_output(
             stack.callback(beside.discard)
         output = Output(draft, format, True, beside if figures else None)
         yield output
-        _publish(output, target, lambda: check(None if named_by_user else output.sources))
+        _publish(output, target, check)
         if beside:
             beside.keep()
 

@@ -19,6 +19,8 @@ _SAMPLES = {"n": 1, "date": date(2000, 1, 1), "title": "", "barcode": "", "file"
 _UNSAFE = re.compile(r"""[\s/\\:*?"<>|`$]+""")
 _DEVICE = re.compile(r"(?i)(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
 _EDGES = " .-_=+@~"
+# A name is cut to this length anyway.
+_WIDEST_FIELD = 200
 
 
 def _plain(text: str) -> str:
@@ -34,6 +36,10 @@ class Template:
         try:
             self._parts = list(string.Formatter().parse(text))
             for _, name, spec, _ in self._parts:
+                # In a date's format, digits are a width only after a percent sign.
+                widths = re.findall(r"%[-_^#+]*(\d+)" if name == "date" else r"\d+", spec or "")
+                if any(int(width) > _WIDEST_FIELD for width in widths):
+                    raise ValueError(f"a field can be at most {_WIDEST_FIELD} characters wide")
                 if name is not None:
                     format(_SAMPLES.get(name, ""), spec or "")
         except ValueError as error:

@@ -8,11 +8,12 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFi
 
 from pagestream import PagestreamError, SessionInfo, SessionNotFoundError
 from pagestream.web import transfers
+from pagestream.web.forms import FormRoute
 from pagestream.web.gateway import Client, Session
 from pagestream.web.mistral.files import DeletedFile, FileList, FileUrl, StoredFile
 from pagestream.web.routes.sessions import Limit, some
 
-router = APIRouter(prefix="/files", tags=["mistral"])
+router = APIRouter(prefix="/files", tags=["mistral"], route_class=FormRoute)
 # The label that makes a session a file, and holds its size.
 _BYTES = "file-bytes"
 

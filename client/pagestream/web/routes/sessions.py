@@ -13,15 +13,17 @@ from pagestream import PagestreamError
 from pagestream.formats import FORMATS, Format
 from pagestream.ranges import LAST_PAGE, span
 from pagestream.scanner.spool import spool_folder
+from pagestream.support import filed
 from pagestream.support.fencing import retry_if_fenced
 from pagestream.support.temporary import temporary_session
 from pagestream.web import answers, transfers
+from pagestream.web.forms import FormRoute
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
 
 T = TypeVar("T")
 
-router = APIRouter(tags=["sessions"])
+router = APIRouter(tags=["sessions"], route_class=FormRoute)
 _EXPORT = transfers.documented(*(format.media_type for format in FORMATS.values()))
 _IMAGE = transfers.documented("image/jpeg", "image/png")
 
@@ -130,6 +132,7 @@ async def delete(request: Request, session: Session) -> None:
     """Delete a session, with its files, its results and any scanned sheets that were not sent."""
     await session.delete()
     if gateway_of(request).is_personal:
+        filed.forget(session.id)
         shutil.rmtree(spool_folder(session.id), ignore_errors=True)
 
 
