@@ -57,6 +57,11 @@ def real_paper():
 
 
 @pytest.fixture(scope="session")
+def paper_cases():
+    return _shared("paper-cases")
+
+
+@pytest.fixture(scope="session")
 def model_outputs():
     return _shared("model-outputs")
 

@@ -111,7 +111,7 @@ class Page:
     language: str = ""
     cached: bool = False
     barcodes: list[str] = field(default_factory=list)
-    # A person has changed or accepted its text. `raw` is still the engine's.
+    # A person has changed or accepted its text. Then `raw` is empty.
     corrected: bool = False
     # How much of a model's text was compared with a second reading.
     check: Literal["none", "sample", "full", "unknown"] = "none"
@@ -143,6 +143,12 @@ class Document:
     pages_flagged: int
     # Changes whenever its pages or their text do.
     version: str
+    # Why its bounds may be wrong, as sentences for people.
+    doubts: list[str] = field(default_factory=list)
+    # The SHA-256 of the files that its pages came from.
+    sources: list[str] = field(default_factory=list)
+    # The same in any session for the same pages of the same files, until someone corrects one.
+    origin: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from pagestream_page import render
+from pagestream_page import pictures, render
 from pagestream_page.decode.source import MAX_TILED_EDGE
 from pagestream_page.image.ink import Grey, Ink
 from pagestream_page.inputs import InputFile
@@ -49,7 +49,9 @@ def read_page(
     A page that has text to recognise is first shown to `is_wanted`, which may know it already. Then
     `on_line` gets the text of each line, with its newline, as soon as that is read.
     """
-    rendered, _, ink = render.prepare(file, index, options, MAX_TILED_EDGE)
+    rendered, _, ink, grey, images = render.prepare(file, index, options, MAX_TILED_EDGE)
+    if rendered.content is not None and grey is not None:
+        pictures.add_text(rendered.content, grey, images, options)
     if ink and options.digest:
         rendered = replace(rendered, digest=render.digest(ink.grey))
     if ink is None or not is_wanted(rendered):

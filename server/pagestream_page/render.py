@@ -1,6 +1,7 @@
 """Turns a page of a file into an upright image, or else into the blocks of its text layer."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,9 @@ from pagestream.v1.document_pb2 import Page
 from pagestream_page.decode import files
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Raster, TextLayer
 from pagestream_page.decode.source import Page as FilePage
-from pagestream_page.image import barcodes, blank, encoding, strips, upright
-from pagestream_page.image.ink import Ink
+from pagestream_page.geometry import Rect
+from pagestream_page.image import barcodes, blank, encoding, separators, strips, upright
+from pagestream_page.image.ink import Grey, Ink
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 from pagestream_page.layout.text_layer import lay_out
 from pagestream_page.options import RenderOptions
@@ -32,22 +34,33 @@ class Prepared(NamedTuple):
     # The page as it was decoded, and its ink once it is upright.
     raster: Raster | None = None
     ink: Ink | None = None
+    # Of a page from its text layer: its upright pixels, and where images lie in them from 0 to 1.
+    grey: Grey | None = None
+    pictures: Sequence[Rect] = ()
 
 
-def _from_text_layer(page: FilePage, text: TextLayer, rotation: int) -> Rendered | None:
-    if (content := lay_out(text, rotation)) is None:
+def _with_barcodes(rendered: Rendered, grey: Grey, dpi: float) -> Rendered:
+    codes = barcodes.find(grey)
+    beside = separators.beside_barcodes(grey, dpi, codes)
+    return replace(rendered, barcodes=barcodes.texts(codes), beside_barcodes=beside)
+
+
+def _from_text_layer(page: FilePage, text: TextLayer, rotation: int) -> Prepared | None:
+    if (laid_out := lay_out(text, rotation)) is None:
         return None
+    content, pictures = laid_out
     width, height = text.size[::-1] if rotation % 180 else text.size
-    small = page.draw(_BARCODE_EDGE)
-    return Rendered(
+    raster = page.draw(MAX_EDGE if pictures else _BARCODE_EDGE)
+    grey = np.asarray(upright.placed(raster.image.convert("L"), Placement(rotation)))
+    rendered = Rendered(
         width=width,
         height=height,
-        dpi=round(small.dpi * max(text.size) / max(small.image.size)),
+        dpi=round(raster.dpi * max(text.size) / max(grey.shape)),
         placement=Placement(rotation),
         born_digital=True,
         content=content,
-        barcodes=barcodes.read(np.asarray(small.image.convert("L"))),
     )
+    return Prepared(_with_barcodes(rendered, grey, raster.dpi), grey=grey, pictures=pictures)
 
 
 def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptions) -> Prepared:
@@ -77,9 +90,10 @@ def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptio
         black=empty == "black",
         born_digital=not is_scan,
         glyphs=glyphs,
-        barcodes=() if empty else barcodes.read(ink.grey),
     )
-    return Prepared(rendered) if empty else Prepared(rendered, raster, ink)
+    if empty:
+        return Prepared(rendered)
+    return Prepared(_with_barcodes(rendered, ink.grey, raster.dpi), raster, ink)
 
 
 def prepare(file: InputFile, index: int, options: RenderOptions, max_edge: int) -> Prepared:
@@ -89,8 +103,8 @@ def prepare(file: InputFile, index: int, options: RenderOptions, max_edge: int) 
         text = page.text_layer()
         if text and options.text_layer:
             rotation = text.rotation if options.rotation is None else options.rotation
-            if rendered := _from_text_layer(page, text, rotation):
-                return Prepared(rendered)
+            if prepared := _from_text_layer(page, text, rotation):
+                return prepared
         raster = page.draw(max_edge)
         shorter, longer = sorted(raster.image.size)
         if longer == max_edge < MAX_TILED_EDGE and strips.is_strip(shorter, longer):
@@ -111,7 +125,7 @@ def render_page(file: InputFile, index: int, target: Path, options: RenderOption
 
     The file is uncompressed PNM, which costs nothing to encode or decode.
     """
-    rendered, raster, ink = prepare(file, index, options, MAX_EDGE)
+    rendered, raster, ink, *_ = prepare(file, index, options, MAX_EDGE)
     if raster is None or ink is None:
         return rendered
     is_grey = raster.image.mode == "L"
@@ -132,7 +146,8 @@ def text_layer(file: InputFile, index: int, rotation: int, limits: Limits) -> Pa
     """Return the blocks and lines of a page that was born digital, or else None."""
     with files.reading(file, limits) as source:
         text = source.page(index).text_layer()
-        return lay_out(text, rotation) if text else None
+        laid_out = lay_out(text, rotation) if text else None
+    return laid_out[0] if laid_out else None
 
 
 def picture(

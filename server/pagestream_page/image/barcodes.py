@@ -1,9 +1,12 @@
 """Reads the barcodes on a page, and draws the sheet that separates two documents."""
 
+from typing import NamedTuple
+
 import numpy as np
 import zxingcpp
 from PIL import Image, ImageDraw
 
+from pagestream_page.geometry import Rect
 from pagestream_page.image import encoding
 from pagestream_page.image.ink import Grey
 
@@ -15,11 +18,27 @@ _MOST, _LONGEST = 16, 256
 _SHEET, _DPI = (827, 1100), 100
 
 
-def read(grey: Grey) -> tuple[str, ...]:
-    """Return what the barcodes on an upright page say, from the top down."""
-    found = zxingcpp.read_barcodes(grey, _READ, try_invert=False)
-    found.sort(key=lambda code: code.position.top_left.y)
-    return tuple(dict.fromkeys(code.text[:_LONGEST] for code in found if code.text))[:_MOST]
+class Barcode(NamedTuple):
+    """Holds what a barcode says, and where it lies in pixels."""
+
+    text: str
+    box: Rect
+
+
+def find(grey: Grey) -> list[Barcode]:
+    """Return the barcodes on an upright page, from the top down."""
+    result = []
+    for code in zxingcpp.read_barcodes(grey, _READ, try_invert=False):
+        at = code.position
+        corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
+        box = Rect.around(Rect(point.x, point.y, point.x, point.y) for point in corners)
+        result.append(Barcode(code.text[:_LONGEST], box))
+    return sorted((code for code in result if code.text), key=lambda code: code.box.top)
+
+
+def texts(codes: list[Barcode]) -> tuple[str, ...]:
+    """Return what barcodes say, each text once."""
+    return tuple(dict.fromkeys(code.text for code in codes))[:_MOST]
 
 
 def separator_sheet(text: str) -> bytes:

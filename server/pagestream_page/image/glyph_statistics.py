@@ -119,9 +119,9 @@ def _punctuation(ink: Mask, boxes: Boxes, size: float) -> list[tuple[int, int]]:
     ]
 
 
-def _count(ink: Mask, boxes: Boxes) -> _Counts:
+def _count(ink: Mask, boxes: Boxes, tallest: float = _TALLEST_LETTER) -> _Counts:
     width, height = sizes(boxes)
-    has_size = (height >= _LOWEST_LETTER) & (height <= _TALLEST_LETTER * max(ink.shape))
+    has_size = (height >= _LOWEST_LETTER) & (height <= tallest * max(ink.shape))
     glyphs = boxes[has_size & (width <= 5 * height)]
     if not len(glyphs):
         return _Counts(glyphs)
@@ -169,6 +169,11 @@ def _outline(ink: Ink, millimetre: float) -> tuple[tuple[float, float], ...]:
     corners = kept[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2) / sides
     hull = cv2.convexHull(np.vstack([corners, [0.5, 0.5]]).astype(np.float32))
     return tuple((x, y) for x, y in hull.reshape(-1, 2).tolist())
+
+
+def count_letters(ink: Ink) -> int:
+    """Count the letters of any size that have a neighbour in a line across an image."""
+    return len(_count(ink.mask, ink.components.boxes, tallest=1).letters)
 
 
 def measure(ink: Ink, dpi: float) -> GlyphStatistics:

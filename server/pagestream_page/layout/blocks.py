@@ -115,6 +115,15 @@ def _add_confidence(block: pb.Block, words: list[pb.Word]) -> None:
     block.doubtful.extend(least_sure(words, _DOUBTFUL_CONFIDENCE))
 
 
+def on_page(box: Rect, paper: Rect, turn: int) -> Rect:
+    """Return a box of the paper from 0 to 1, once that is turned by `turn` degrees clockwise."""
+    edges = zip(box, (paper.width, paper.height) * 2, strict=True)
+    left, top, right, bottom = (min(max(edge / side, 0), 1) for edge, side in edges)
+    for _ in range(turn // 90):
+        left, top, right, bottom = 1 - bottom, left, 1 - top, right
+    return Rect(round(left, 4), round(top, 4), round(right, 4), round(bottom, 4))
+
+
 def write(
     regions: list[Region],
     paper: Rect,
@@ -127,14 +136,9 @@ def write(
 
     The regions have been levelled by `direction`. `nearby_words` show how broken words are spelt.
     """
-    sides = paper.width, paper.height, paper.width, paper.height
 
     def place(box: Rect) -> pb.Box:
-        edges = zip(direction.as_printed(box, paper), sides, strict=True)
-        left, top, right, bottom = (min(max(edge / side, 0), 1) for edge, side in edges)
-        for _ in range(turn // 90):
-            left, top, right, bottom = 1 - bottom, left, 1 - top, right
-        left, top, right, bottom = (round(edge, 4) for edge in (left, top, right, bottom))
+        left, top, right, bottom = on_page(direction.as_printed(box, paper), paper, turn)
         return pb.Box(left=left, top=top, right=right, bottom=bottom)
 
     words = flatten(region.words for region in regions)

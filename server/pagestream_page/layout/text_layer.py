@@ -40,8 +40,11 @@ def _regions(content: TextContent, paper: Rect) -> tuple[list[Region], Direction
     return regions, direction
 
 
-def lay_out(layer: TextLayer, rotation: int) -> Page | None:
-    """Return the blocks and lines, on the page turned by `rotation`, or None if no word shows."""
+def lay_out(layer: TextLayer, rotation: int) -> tuple[Page, list[Rect]] | None:
+    """Return the blocks and lines, and the boxes of the images, or None if no word shows.
+
+    All boxes run from 0 to 1, on the page turned by `rotation`.
+    """
     with layer.upright() as content:
         if not content.words:
             return None
@@ -50,4 +53,5 @@ def lay_out(layer: TextLayer, rotation: int) -> Page | None:
     has_broken_words = any(_BROKEN_WORD.search(word.text) for word in content.words)
     nearby_words = layer.nearby_words() if has_broken_words else ()
     turn = (rotation - layer.rotation) % 360
-    return blocks.write(regions, paper, direction, turn, nearby_words=nearby_words)
+    pictures = [blocks.on_page(box, paper, turn) for box in content.pictures]
+    return blocks.write(regions, paper, direction, turn, nearby_words=nearby_words), pictures

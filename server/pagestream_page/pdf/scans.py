@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from pagestream_page.decode.source import Raster, Scan
 from pagestream_page.image import encoding
+from pagestream_page.pdf import disk
 
 _A4_POINTS = 595, 842
 # PDF readers accept no page that is smaller or larger.
@@ -108,14 +109,16 @@ class ImagePages:
         holder, size = _add_page(self._pdf, scan, self._for_archive)
         self._holders.append(holder)
         self._bytes += size
-        place = self._path, len(self._holders) - 1
-        if self._bytes > _BATCH_BYTES or len(self._holders) == _BATCH_PAGES:
+        return self._path, len(self._holders) - 1
+
+    def flush_if_full(self) -> None:
+        """Write the pages that have been added, if they make a batch."""
+        if self._bytes > _BATCH_BYTES or len(self._holders) >= _BATCH_PAGES:
             self.flush()
-        return place
 
     def flush(self) -> None:
         """Write the pages that have been added."""
         if self._holders:
-            self._pdf.save(self._path, deterministic_id=True)
+            disk.save(self._pdf, self._path, deterministic_id=True)
             self._number += 1
             self._pdf, self._holders, self._bytes = Pdf.new(), [], 0

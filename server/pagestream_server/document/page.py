@@ -119,7 +119,7 @@ def describe(page: pb.Page, rendered: Rendered) -> None:
     page.rotation, page.skew = rendered.placement.rotation, rendered.placement.skew
     page.to_original[:] = rendered.placement.to_original(rendered.width, rendered.height)
     page.born_digital = rendered.born_digital
-    page.barcodes[:] = rendered.barcodes
+    page.barcodes[:], page.beside_barcodes = rendered.barcodes, rendered.beside_barcodes
     if rendered.content is not None:
         page.source = pb.PAGE_SOURCE_TEXT_LAYER
         _set_content(page, rendered.content)

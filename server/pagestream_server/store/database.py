@@ -10,20 +10,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from pagestream_server.errors import StartupError, store_error
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.reserve import Reserve
+from pagestream_server.store.schema import migrate
 
 T = TypeVar("T")
-
-_MIGRATION_LOCK = 0x70616765
 
 
 def sqlite(url: sa.URL) -> sa.Engine:
@@ -43,27 +38,6 @@ def sqlite(url: sa.URL) -> sa.Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     return engine
-
-
-def migrate(connection: sa.Connection) -> None:
-    """Upgrade the schema to the newest revision. Raises StartupError if it is newer still."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-    config = Config()
-    location = str(Path(__file__).with_name("migrations"))
-    config.set_main_option("script_location", location.replace("%", "%%"))
-    config.attributes["connection"] = connection
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if (current := MigrationContext.configure(connection).get_current_revision()) not in (
-        None,
-        *known,
-    ):
-        raise StartupError(
-            f"the database is at revision {current}, which a newer Pagestream wrote, and this one "
-            f"knows only those up to {max(known)}; upgrade it, or restore an older backup"
-        )
-    command.upgrade(config, "head")
 
 
 class Database:

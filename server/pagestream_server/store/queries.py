@@ -14,7 +14,6 @@ from pagestream_server.store.records import (
     EventRecord,
     InputRecord,
     SessionRecord,
-    TextRecord,
     WordsRecord,
 )
 from pagestream_server.store.search import TextIndex
@@ -40,6 +39,14 @@ def _is_for(engines: Roster) -> ColumnElement[bool]:
     s = SessionRecord
     own = or_(*(and_(s.engine == name, _suits(info)) for name, info in engines.items()))
     return or_(and_(s.guest == "", own), s.guest.in_(list(filter(None, engines))))
+
+
+def _event(payload: bytes) -> Event:
+    event = Event.FromString(payload)
+    if event.page.corrections:
+        # Earlier releases stored it with the text that the corrections replaced.
+        event.page.raw = ""
+    return event
 
 
 class Census(NamedTuple):
@@ -197,8 +204,8 @@ class Transaction:
 
     def erase_contents(self, key: str, limit: int) -> bool:
         """Delete up to `limit` of a session's events, inputs and texts. False at the end."""
-        erased = 0
-        for number in EventRecord.id, InputRecord.sequence, TextRecord.page:
+        erased = self.index.erase(key, limit)
+        for number in EventRecord.id, InputRecord.sequence:
             table = number.class_
             some = select(number).filter_by(session=key).limit(limit)
             rows = delete(table).filter_by(session=key).where(number.in_(some))
@@ -296,7 +303,7 @@ class Transaction:
         for event_id, current, payload in self._orm.execute(
             query.order_by(e.id).limit(limit)
         ).all():
-            event = Event.FromString(payload)
+            event = _event(payload)
             if (number := event.page.number) and current is None:
                 newest = self.pages(key, number - 1, number, 1)
                 event = Event(id=event_id, page=newest[0] if newest else None)
@@ -319,7 +326,7 @@ class Transaction:
         e, w = EventRecord, WordsRecord
         query = select(e.id, e.payload).where(e.session == key, e.page > after, e.page <= through)
         rows = self._orm.execute(query.order_by(e.page).limit(limit))
-        pages = {event: Event.FromString(payload).page for event, payload in rows}
+        pages = {event: _event(payload).page for event, payload in rows}
         if words:
             lines = select(w.event, w.payload).where(w.session == key, w.event.in_(pages))
             for event, payload in self._orm.execute(lines):

@@ -109,9 +109,23 @@ def test_a_folder_of_documents_is_one_workbook(run, home):
         ("--name {titel} -o out", 2, "no label"),
         ("--name {title.__class__} -o out", 2, "no label"),
         ("--name {n -o out", 2, "no template"),
+        ("--name {n:>999999999} -o out", 2, "at most 200 characters"),
+        ("--name {n:.999999999f} -o out", 2, "at most 200 characters"),
+        ("--name {date:%999999999Y} -o out", 2, "at most 200 characters"),
         ("--name ../{n} -o out", 2, "cannot leave"),
         ("--pdfa -o out.md", 2, "kind of PDF"),
     ],
 )
 def test_what_cannot_work_is_refused(run, flags, code, cause):
     assert cause in run(f"read 1.png {flags}", expect=code).stderr
+
+
+@pytest.mark.parametrize("how", ["-o out.pdf", "--each -o out", "--split every:1 -o out/"])
+def test_a_pdfa_that_would_lose_an_attachment_is_written_only_when_allowed(run, home, how):
+    (home / "bill.pdf").write_bytes(pages.with_attachment())
+    refusal = run(f"read bill.pdf --pdfa {how}", expect=1).stderr
+    assert "the attachment 'invoice.xml' of bill.pdf" in refusal
+    assert "--allow-loss" in refusal
+    assert list(home.rglob("*.pdf")) == [home / "bill.pdf"]
+    run(f"read bill.pdf --pdfa {how} --allow-loss")
+    assert len(list(home.rglob("*.pdf"))) == 2

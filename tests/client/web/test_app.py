@@ -115,7 +115,7 @@ async def test_a_scan_is_read_shown_found_downloaded_and_deleted(
         await press(tab, "Download")
         await check(tab, f"{name}-menu")
         async with tab.expect_download() as download:
-            await tab.get_by_role("link", name="Searchable PDF").click()
+            await press(tab, "Searchable PDF")
         word = max(LETTER.with_suffix(".txt").read_text().split("\f")[0].split(), key=len)
         assert (file := await download.value).suggested_filename == "letter.pdf"
         assert word in pymupdf.open(await file.path(), filetype="pdf")[0].get_text()
@@ -280,9 +280,9 @@ async def test_scanning_into_the_library_goes_on_through_a_jam_and_a_restart(bro
             await press(tab, "Scan")
             await expect(tab.get_by_role("heading", name="The paper has jammed.")).to_be_visible()
             await check(tab, "jam")
-            os.kill(int((library.folder() / "server").read_text().split()[0]), signal.SIGKILL)
-            await expect(tab.get_by_text("The connection is lost")).to_be_visible()
-            await expect(tab.get_by_text("The connection is lost")).to_be_hidden()
+            killed = (library.folder() / "server").read_text()
+            os.kill(int(killed.split()[0]), signal.SIGKILL)
+            await eventually(lambda: (library.folder() / "server").read_text() != killed)
             tray.load("Bricks")
             await press(tab, "Continue")
             await expect(tab.get_by_role("heading", name="The feeder is empty.")).to_be_visible()
@@ -292,6 +292,7 @@ async def test_scanning_into_the_library_goes_on_through_a_jam_and_a_restart(bro
             tray.load("Candles")
             await press(tab, "Change page 2", "Rescan…", "Continue", "Scan one side")
             await expect_titles(tab, "Apples", "Candles")
+    assert "is started again" in command.said
     assert "Traceback" not in command.said
 
 
@@ -305,3 +306,17 @@ async def test_ctrl_c_is_quiet_while_a_browser_follows_a_session(browser, server
             await asyncio.to_thread(command.wait)
     await asyncio.to_thread(client.session("followed").delete)
     assert (command.returncode, command.said) == (130, "")
+
+
+async def test_a_download_that_would_lose_an_attachment_asks_first(browser, real):
+    file = {"name": "bill.pdf", "mimeType": "application/pdf", "buffer": pages.with_attachment()}
+    async with visiting(browser, real.url, DESKTOP) as tab:
+        await choose(tab, file, "Choose files")
+        await expect(tab.locator(".progress")).to_have_text("1 page")
+        await press(tab, "Download")
+        await press(tab, "PDF/A, for an archive")
+        question = tab.get_by_role("dialog").filter(has_text="the attachment 'invoice.xml'")
+        async with tab.expect_download() as download:
+            await question.get_by_role("button", name="Download").click()
+        assert (saved := await download.value).suggested_filename == "bill.pdf"
+        assert "An invoice" in pymupdf.open(await saved.path(), filetype="pdf")[0].get_text()

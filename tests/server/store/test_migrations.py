@@ -6,7 +6,8 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from pagestream_server.store.database import Database, migrate
+from pagestream_server.store.database import Database
+from pagestream_server.store.schema import migrate
 from tests.fakes.engine import FakeEngine
 from tests.support.waiting import eventually
 

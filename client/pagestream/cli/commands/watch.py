@@ -18,7 +18,7 @@ from pagestream.cli.each import OutputFolder
 from pagestream.cli.filing import Filing
 from pagestream.cli.inputs import unread_subfolders
 from pagestream.cli.output import provenance
-from pagestream.cli.output.files import free_path
+from pagestream.cli.output.files import OutputTakenError, free_path
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.folder.arrivals import Timing
@@ -64,13 +64,15 @@ class _Reader:
     @asynccontextmanager
     async def _filing_meanwhile(self, session: AsyncSession) -> AsyncIterator[None]:
         """What goes wrong here does so again in `_write`, which reports it."""
-        early = [self.filing.write(session, self.outputs.screen, True)] if self.filing else []
-        filing = asyncio.gather(*early, return_exceptions=True)
+        if not self.filing:
+            yield
+            return
+        early = asyncio.create_task(self.filing.write_early(session, self.outputs.screen))
         try:
             yield
         finally:
-            filing.cancel()
-            await asyncio.wait([filing])
+            early.cancel()
+            await asyncio.gather(early, return_exceptions=True)
 
     async def _feed(self, document: Document) -> AsyncSession | None:
         session = await self._open(document.session_id)
@@ -93,9 +95,12 @@ class _Reader:
             self.outputs.code = self.outputs.code or (0 if is_whole else FLAGGED)
         else:
             sources = [each.sha256 for each in info.inputs]
-            # The file there may have been edited, or be another document's by now.
-            path = free_path(path, lambda path: provenance.may_replace(path, sources))
-            await self.outputs.store(session, path, None)
+            while True:
+                # The file there may have been edited, or be another document's by now.
+                path = free_path(path, lambda path: provenance.may_replace(path, sources))
+                with suppress(OutputTakenError):
+                    await self.outputs.store(session, path, None)
+                    break
         self.journal.note_result(Result(session.id, path, info.last_event_id))
 
     async def _store(self, document: Document, session: AsyncSession) -> None:
@@ -105,6 +110,11 @@ class _Reader:
                 await self._write(session, path)
             except _GIVEN_UP as error:
                 self._give_up(document, error)
+                return
+            except errors.ConflictError as error:
+                # Its PDF would lose something, which must not stop the other documents.
+                step = f"`pagestream export {session.id} --allow-loss -o FILE` writes it anyway"
+                self._give_up(document, errors.ConflictError(f"{error.cause}; {step}"))
                 return
         for cause in [] if is_multi_page else document.failures:
             step = "it is tried again when it changes, or when `watch` next starts"
@@ -123,6 +133,9 @@ class _Reader:
                 if is_stale and result.session not in unfinished and result.path.parent.is_dir():
                     await self._write(session, result.path)
             except _GIVEN_UP:
+                self.journal.forget_result(result.session)
+            except errors.ConflictError as error:
+                self.outputs.fail(f"{result.path} is out of date", error)
                 self.journal.forget_result(result.session)
 
     async def _review(self, folder: Path) -> None:
@@ -228,20 +241,21 @@ async def watch(
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)
     with Watcher(folder, timing, state=state) as watcher:
-        outputs = OutputFolder(output, to.format, options["drop_inputs"])
+        outputs = OutputFolder(output, to.format, options["drop_inputs"], allow_loss=to.allow_loss)
         async with run.connect(own=True, model=model) as client:
             # A wrong address or token should show now, and not when the first file comes.
             await client.info()
             if not once:
                 say(f"watching {folder}; results go to {output}")
-            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, to.filing())
+            filing = to.filing(has_many_sessions=True)
+            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, filing)
             while True:
                 try:
                     await reader.read(watcher, jobs, once)
                     run.is_incomplete = bool(reader.passed_over)
                     return outputs.code
                 except (errors.UnavailableError, errors.OverloadedError) as error:
-                    if once or run.uses_library(own=True):
+                    if once:
                         raise
                     say(f"{error.cause}; still trying")
                     await asyncio.sleep(_OUTAGE_PAUSE)

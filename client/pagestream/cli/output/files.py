@@ -8,7 +8,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,10 @@ from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.sources import Source
 
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
+
+
+class OutputTakenError(PagestreamError):
+    """The output's path holds a file that must not be replaced."""
 
 
 def choose_format(
@@ -70,8 +74,9 @@ class Output:
     # Whether what was written can be taken back.
     is_draft: bool = False
     figures: Figures | None = None
-    # The digests of the files that it is read from.
-    sources: list[str] = field(default_factory=list)
+    origin: provenance.Origin = field(default_factory=provenance.Origin)
+    # A PDF is to be written even if it cannot keep all that its files had.
+    allow_loss: bool = False
 
     def restart(self) -> None:
         """Empty the draft and drop its figures, so that the document can be written again."""
@@ -88,12 +93,12 @@ class Output:
             self.figures = None
 
 
-def _stream(file: BinaryIO, format: Format) -> Output:
+def _stream(file: BinaryIO, format: Format, allow_loss: bool) -> Output:
     if FORMATS[format].is_binary and file.isatty():
         raise click.UsageError(
             f"{format} would garble the terminal; give -o FILE, or redirect stdout"
         )
-    return Output(file, format)
+    return Output(file, format, allow_loss=allow_loss)
 
 
 @contextmanager
@@ -113,23 +118,42 @@ def check_not_an_input(path: Path, inputs: Sequence[Source]) -> None:
         raise click.UsageError(f"{path} is one of the files to read; choose another output")
 
 
-def check_replaceable(path: Path, sources: Sequence[str] | None = None) -> None:
-    """Raise PagestreamError if `path` holds anything but an unchanged earlier output.
+def _taken(path: Path, replaceable: str) -> OutputTakenError:
+    return OutputTakenError(
+        f"{path} exists and is not {replaceable}, or has been changed since; "
+        "choose another -o, or add --overwrite"
+    )
 
-    With `sources`, it must be an output of the files with those digests.
-    """
-    if not provenance.may_replace(path, sources):
-        what = "an earlier output" if sources is None else "an earlier output of this document"
-        raise PagestreamError(
-            f"{path} exists and is not {what}, or has been changed since; "
-            "choose another -o, or add --overwrite"
-        )
+
+def check_replaceable(path: Path) -> None:
+    """Raise OutputTakenError if `path` holds anything but an unchanged earlier output."""
+    if not provenance.may_replace(path):
+        raise _taken(path, "an earlier output")
+
+
+def numbered_paths(path: Path) -> Iterator[Path]:
+    """Yield `a.md`, `a-2.md` and so on."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
 
 
 def free_path(path: Path, is_free: Callable[[Path], bool]) -> Path:
-    """Return the first of `a.md`, `a-2.md` and so on that `is_free` accepts."""
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(filter(is_free, itertools.chain([path], numbered)))
+    """Return the first of the `numbered_paths` that `is_free` accepts."""
+    return next(filter(is_free, numbered_paths(path)))
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Keep other commands from publishing in a folder, where the system can lock one."""
+    with ExitStack() as stack:
+        with suppress(ModuleNotFoundError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _copy_access(old: os.stat_result, new: Path) -> None:
@@ -155,9 +179,10 @@ def _publish(output: Output, target: Path, check: Callable[[], None]) -> None:
             os.fsync(file.fileno())
         if old:
             _copy_access(old, partial)
-        provenance.record(partial, output.sources)
-        check()
-        partial.replace(target)
+        provenance.record(partial, output.origin)
+        with _alone_in(target.parent):
+            check()
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -170,29 +195,35 @@ def open_output(
     *,
     overwrite: bool = False,
     figures: bool = True,
-    named_by_user: bool = True,
+    may_replace: Callable[[provenance.Origin], bool] | None = None,
+    allow_loss: bool = False,
 ) -> Iterator[Output]:
     """Yield an output for `path`, or for stdout. A file appears only if the block succeeds.
 
-    A name that the user gave replaces any earlier output. A name that we chose replaces only an
-    output of the same document.
+    A name that the user gave replaces any earlier output. For a name that we chose, `may_replace`
+    is asked with the new output's origin. Raises OutputTakenError if the file is to stay.
     """
     if path is None or str(path) == "-":
-        yield _stream(sys.stdout.buffer, format)
+        yield _stream(sys.stdout.buffer, format, allow_loss)
         return
     check_not_an_input(path, inputs)
     with ExitStack() as stack:
         if path.exists() and not path.is_file():
             with _creating(path):
                 stream = stack.enter_context(path.open("wb"))
-            yield _stream(stream, format)
+            yield _stream(stream, format, allow_loss)
             return
 
-        def check(sources: Sequence[str] | None) -> None:
-            if not overwrite:
-                check_replaceable(path, sources)
+        def check() -> None:
+            if overwrite:
+                return
+            if may_replace is None:
+                check_replaceable(path)
+            elif not may_replace(output.origin):
+                raise _taken(path, "an earlier output of this document")
 
-        check(None)
+        if not overwrite:
+            check_replaceable(path)
         target = path.resolve()
         with _creating(path):
             # It has no name, so no other command can write to it, and a kill leaves nothing behind.
@@ -200,9 +231,9 @@ def open_output(
         beside = Figures(target) if format == "md" else None
         if beside:
             stack.callback(beside.discard)
-        output = Output(draft, format, True, beside if figures else None)
+        output = Output(draft, format, True, beside if figures else None, allow_loss=allow_loss)
         yield output
-        _publish(output, target, lambda: check(None if named_by_user else output.sources))
+        _publish(output, target, check)
         if beside:
             beside.keep()
 

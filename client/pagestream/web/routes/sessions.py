@@ -13,15 +13,17 @@ from pagestream import PagestreamError
 from pagestream.formats import FORMATS, Format
 from pagestream.ranges import LAST_PAGE, span
 from pagestream.scanner.spool import spool_folder
+from pagestream.support import filed
 from pagestream.support.fencing import retry_if_fenced
 from pagestream.support.temporary import temporary_session
 from pagestream.web import answers, transfers
+from pagestream.web.forms import FormRoute
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
 
 T = TypeVar("T")
 
-router = APIRouter(tags=["sessions"])
+router = APIRouter(tags=["sessions"], route_class=FormRoute)
 _EXPORT = transfers.documented(*(format.media_type for format in FORMATS.values()))
 _IMAGE = transfers.documented("image/jpeg", "image/png")
 
@@ -35,6 +37,7 @@ class Read(Reading):
     """Says how to read a document, and what to write."""
 
     format: Format = "md"
+    allow_loss: bool = False
 
 
 class Open(Reading):
@@ -85,7 +88,9 @@ async def read(
 ) -> Response:
     """Read one or more files as one document, and answer with its export. Nothing is kept."""
     how.language = how.language or gateway_of(request).language
-    opening = temporary_session(client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format"}))
+    opening = temporary_session(
+        client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format", "allow_loss"})
+    )
     session = await until_sent.enter_async_context(opening)
     for each in file:
         parts = transfers.parts_of(each)
@@ -96,7 +101,7 @@ async def read(
         # Events tell of the end sooner than the export's own polling would.
         async for _ in session.pages():
             pass
-        return await transfers.export(session, how.format)
+        return await transfers.export(session, how.format, allow_loss=how.allow_loss)
 
     return await while_connected(request, once_read())
 
@@ -134,6 +139,7 @@ async def delete(request: Request, session: Session) -> None:
     """Delete a session, with its files, its results and any scanned sheets that were not sent."""
     await session.delete()
     if gateway_of(request).is_personal:
+        filed.forget(session.id)
         shutil.rmtree(spool_folder(session.id), ignore_errors=True)
 
 
@@ -186,10 +192,13 @@ async def export(
     first: Number = 1,
     last: Number = LAST_PAGE,
     partial: bool = False,
+    allow_loss: bool = False,
 ) -> Response:
     """Stream the pages at these positions once they are read, or with `partial` those that are."""
     pages = None if (first, last) == (1, LAST_PAGE) else span(first, last)
-    return await while_connected(request, transfers.export(session, format, pages, partial))
+    return await while_connected(
+        request, transfers.export(session, format, pages, partial, allow_loss)
+    )
 
 
 @router.get("/sessions/{id}/positions/{position}")

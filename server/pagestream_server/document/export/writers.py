@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import pkgutil
 import tarfile
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
@@ -13,7 +14,7 @@ from pagestream.convert import to_page
 from pagestream.results_json import jsonable
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1 import service_pb2
-from pagestream_server.document.export import figures, html, markdown, spreadsheets
+from pagestream_server.document.export import markdown
 from pagestream_server.document.export.source import Document, file_parts
 from pagestream_server.document.stitch.stitcher import Stitcher
 
@@ -59,6 +60,8 @@ def _member(name: str, data: bytes) -> bytes:
 
 
 async def _markdown_tar(document: Document) -> AsyncIterator[bytes]:
+    from pagestream_server.document.export import figures
+
     # With `:` escaped, the folder cannot be taken for an address.
     folder = quote(document.figure_folder.rstrip("/"))
     names = (f"document.md.{number}" for number in itertools.count())
@@ -105,16 +108,21 @@ async def _pdf(document: Document, for_archive: bool = False) -> AsyncIterator[b
         yield part
 
 
+def _on_first_use(name: str) -> Callable[[Document], AsyncIterator[bytes]]:
+    """Return a writer by `module:name`, without importing libraries that would slow the start."""
+    return lambda document: pkgutil.resolve_name(f"{__package__}.{name}")(document)
+
+
 WRITERS: dict[int, Callable[[Document], AsyncIterator[bytes]]] = {
     service_pb2.EXPORT_FORMAT_UNSPECIFIED: _markdown,
     service_pb2.EXPORT_FORMAT_MARKDOWN: _markdown,
     service_pb2.EXPORT_FORMAT_TEXT: _text,
     service_pb2.EXPORT_FORMAT_JSON: _json,
     service_pb2.EXPORT_FORMAT_JSONL: _jsonl,
-    service_pb2.EXPORT_FORMAT_HTML: html.write,
+    service_pb2.EXPORT_FORMAT_HTML: _on_first_use("html:write"),
     service_pb2.EXPORT_FORMAT_PDF: _pdf,
     service_pb2.EXPORT_FORMAT_PDFA: partial(_pdf, for_archive=True),
-    service_pb2.EXPORT_FORMAT_XLSX: spreadsheets.write_xlsx,
-    service_pb2.EXPORT_FORMAT_CSV: spreadsheets.write_csv,
+    service_pb2.EXPORT_FORMAT_XLSX: _on_first_use("spreadsheets:write_xlsx"),
+    service_pb2.EXPORT_FORMAT_CSV: _on_first_use("spreadsheets:write_csv"),
     service_pb2.EXPORT_FORMAT_MARKDOWN_TAR: _markdown_tar,
 }

@@ -1,4 +1,4 @@
-"""Runs the migrations for Alembic, on the locked connection that `database.migrate` hands it."""
+"""Runs the migrations for Alembic, on the locked connection that `schema.migrate` hands it."""
 
 from alembic import context
 
