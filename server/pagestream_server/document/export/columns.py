@@ -154,24 +154,36 @@ class Survey:
 
     def columns(self) -> dict[int, Column]:
         """Decide each column, by its own cells or else by the table's or the page's."""
-        votes: Votes = Counter()
-        for evidence in self._columns.values():
-            if not evidence.holds_codes:
-                votes += evidence.votes
-        whole = (e.mark_of_whole_numbers for e in self._columns.values() if not e.holds_codes)
-        table_mark = _winner(votes) or _winner(Counter(filter(None, whole)))
-        return {at: self._decide(evidence, table_mark) for at, evidence in self._columns.items()}
+        # One such number in the first row may be an amount in a table that has no heading.
+        years = {e.heading for e in self._columns.values() if _YEAR.fullmatch(e.heading)}
+        heading_years = years if len(years) > 1 else set()
+        table_mark, is_shown = self._table_mark()
+        decided = {}
+        for at, evidence in self._columns.items():
+            own_mark = _winner(evidence.votes)
+            numbers = evidence.integers.total() + evidence.formatted
+            depends_on_mark = bool(evidence.ambiguous) and not evidence.holds_codes
+            is_of_years = 2 * evidence.years > numbers
+            decided[at] = Column(
+                decimal_mark=own_mark or table_mark,
+                is_guessed=depends_on_mark and not (own_mark or is_shown),
+                holds_codes=evidence.holds_codes,
+                holds_counts=evidence.holds_counts,
+                is_numeric=numbers > evidence.others and not evidence.holds_codes,
+                mixes_currencies=len(evidence.currencies) > 1,
+                is_headed_by_year=evidence.heading in heading_years and not is_of_years,
+            )
+        return decided
 
-    def _decide(self, evidence: _Evidence, table_mark: DecimalMark | None) -> Column:
-        mark = _winner(evidence.votes) or table_mark
-        numbers = evidence.integers.total() + evidence.formatted
-        is_year_on_top = bool(_YEAR.fullmatch(evidence.heading))
-        return Column(
-            decimal_mark=mark or self._language_mark or ".",
-            is_guessed=mark is None and bool(evidence.ambiguous) and not evidence.holds_codes,
-            holds_codes=evidence.holds_codes,
-            holds_counts=evidence.holds_counts,
-            is_numeric=numbers > evidence.others and not evidence.holds_codes,
-            mixes_currencies=len(evidence.currencies) > 1,
-            is_headed_by_year=is_year_on_top and numbers > 1 and 2 * evidence.years <= numbers,
-        )
+    def _table_mark(self) -> tuple[DecimalMark, bool]:
+        """Return the table's decimal mark, and whether its cells show it."""
+        amounts = [evidence for evidence in self._columns.values() if not evidence.holds_codes]
+        votes: Votes = Counter()
+        for evidence in amounts:
+            votes += evidence.votes
+        if mark := _winner(votes):
+            return mark, True
+        whole = (evidence.mark_of_whole_numbers for evidence in amounts)
+        if mark := _winner(Counter(filter(None, whole))):
+            return mark, self._language_mark in (mark, None)
+        return self._language_mark or ".", False

@@ -99,12 +99,18 @@ async def test_the_language_decides_last_and_the_index_says_so():
     book = await workbook(page(table([["Staff"], ["8,574"]])))
     assert book["Table 1"]["A2"].value == 8574
     assert "Column A does not show its decimal mark" in book["Index"]["H2"].value
+    book = await workbook(page(block("The dose of the drug"), table([["g"], ["2"], ["1.125"]])))
+    assert "was read with a comma" in book["Index"]["H2"].value
 
 
 async def test_years_and_numbers_that_head_columns_are_in_no_sum():
     rows = [["2023", "2024"], ["(1)", "(2)"], ["10", "(3)"], ["20", "40"]]
     sheet = (await workbook(page(table(rows))))["Table 1"]
     assert list(sheet.values) == [("2023", "2024"), ("(1)", "(2)"), (10, -3), (20, 40)]
+    sheet = (await workbook(page(table([["Rent", "2000"], ["Gas", "95"], ["Tax", "7"]]))))[
+        "Table 1"
+    ]
+    assert [amount for _, amount in sheet.values] == [2000, 95, 7]
 
 
 async def test_what_could_make_a_sum_wrong_is_shaded_and_noted():
