@@ -10,7 +10,7 @@ from pathlib import Path
 import pymupdf
 import pytest
 
-from pagestream_page.ocr import tessdata
+from pagestream_page import models
 from pagestream_server.command import command as server_command
 from tests.client.commands import Commands
 from tests.support import pages
@@ -123,7 +123,7 @@ def test_the_python_examples_run(document, fake):
 @pytest.mark.usefixtures("desk")
 @each(FOR_THE_REAL_ENGINE)
 def test_the_examples_for_the_real_engine_run(document, real):
-    if "deu" not in tessdata.find():
+    if "deu" not in models.tesseract_files(models.system_folders()):
         absent("Tesseract has no German; install tesseract-ocr-deu")
     for words, _ in lines_of("pagestream", document):
         # Only the tutorial's first part is about a command's own server.

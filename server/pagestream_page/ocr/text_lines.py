@@ -22,6 +22,8 @@ _CELLS = 8
 _SMALLEST_LETTER = 0.55
 # A taller one is a heading's letter, or two letters that touch across lines.
 _TALL_LETTER = 2.1
+# Letters that touch across two lines are no taller than this.
+_TWO_LINES = 4.5
 # A taller one is a picture.
 _LARGEST_LETTER = 12
 # The least width and height of the white between two columns.
@@ -40,6 +42,8 @@ _NEAR_REACH = 0.45
 _FAR_REACH = 2
 # This share of a letter is left out at its top and at its foot, so that lines stay apart.
 _RIM = 0.33
+# Even an L in light type inks this share of its box.
+_SPARSEST_LETTER = 0.2
 # Specks come in every size, so small print and turned print count only as whole words.
 _SHORTEST_WORD = 4
 # In pixels. No recogniser reads smaller letters.
@@ -109,7 +113,7 @@ def _split_between_lines(box: Rect, middles: Any) -> list[Rect]:
         return [box]
     before = box._replace(left=box.left - 2 * _CELLS, right=box.left - _CELLS)
     is_initial = box.width > 2.5 * _CELLS and not len(_lines_through(before, middles))
-    if is_initial or box.height > 4.5 * _CELLS:
+    if is_initial or box.height > _TWO_LINES * _CELLS:
         return []
     half = 0.8 * _CELLS
     return [
@@ -179,6 +183,12 @@ def _grouped(
         if len(headline := shared[_in_headlines(boxes[shared])]):
             yield from _grouped(ink, chosen[headline], np.median(height[headline]) * size, rules)
             pieces = {index: pieces[index] for index in np.setdiff1d(tall, headline)}
+        # A large, thin stroke that stands alone belongs to a drawing, and would join lines up.
+        fill = ink.components.areas[chosen] / np.prod(sizes(pixels), axis=0)
+        strokes = np.setdiff1d(tall[fill[tall] < _SPARSEST_LETTER], headline)[:_MOST_TALL]
+        for index in strokes[~_in_headlines(boxes[strokes])]:
+            if height[index] > _TWO_LINES:
+                pieces[index] = []
     owners = [*short, *(index for index, parts in pieces.items() for _ in parts), *marks]
     letters = np.vstack([boxes[short], *(part for parts in pieces.values() for part in parts)])
     upright = np.array([rule for rule in rules if rule.height > rule.width]).reshape(-1, 4)

@@ -28,13 +28,13 @@ class Gathering:
             self._indexes[original].append(index)
 
     def _has_all_of(self, original: Original) -> bool:
-        return len(set(self._indexes[original])) == len(original.pages)
+        return len(set(self._indexes[original])) == original.page_count
 
     @property
     def whole_file(self) -> Original | None:
         """The file whose pages are just those of the output, if it may be kept as a whole."""
         first, _ = self.pages[0]
-        is_whole = self.pages == [(first, index) for index in range(len(first.pages))]
+        is_whole = self.pages == [(first, index) for index in range(first.page_count)]
         return first if is_whole and not self.for_archive else None
 
     @property
@@ -102,7 +102,8 @@ class Gathering:
                 extras.copy_attachments(original.pdf, output)
         lost_names: set[str] = set()
         for original, run in groupby(self.pages, lambda page: page[0]):
-            copied = output.add_pages_from(original.pdf, [index for _, index in run])
+            places = {index: place for place, index in enumerate(original.pages)}
+            copied = output.add_pages_from(original.pdf, [places[index] for _, index in run])
             lost_names.update(copied.dropped_dests)
             for key in _KEPT_INFO:
                 value = str(original.pdf.docinfo.get(key, ""))

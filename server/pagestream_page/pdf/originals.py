@@ -11,7 +11,7 @@ from pikepdf import Pdf
 
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.inputs import InputFile
-from pagestream_page.pdf import parts, stale
+from pagestream_page.pdf import page_tree, parts, stale
 from pagestream_page.pdf.layers import ExistingText
 from pagestream_page.pdf.objects import entry, listed, remove
 
@@ -54,18 +54,32 @@ class Readied:
     must_be_drawn: bool = False
 
 
+@dataclass(frozen=True)
+class Part:
+    """Names the few pages of a long PDF that an output needs."""
+
+    # For each page's index, the number of its object.
+    objects: dict[int, int]
+    page_count: int
+
+
 class Original:
     """Holds a PDF that pages are copied from. Call `ready` for each of them, and then `settle`."""
 
-    def __init__(self, file: InputFile, name: str, stack: ExitStack) -> None:
+    def __init__(self, file: InputFile, name: str, stack: ExitStack, part: Part | None) -> None:
         self.file, self.name, self._stack = file, name, stack
         self.needs_password = False
         try:
-            self.pdf = self.open()
+            self.pdf = self.open(walks_pages=not part)
         except pikepdf.PasswordError:
             self.needs_password = True
-            self.pdf = self.open()
-        self.pages = list(self.pdf.pages)
+            self.pdf = self.open(walks_pages=not part)
+        if part and page_tree.prune(self.pdf, list(part.objects.values())):
+            # The keys are the indexes in the file as it was sent, in the order of `pdf`.
+            self.pages = dict(zip(part.objects, self.pdf.pages, strict=True))
+            self.page_count = part.page_count
+        else:
+            self._take_all_of(self.open() if part else self.pdf)
         # For each word that was corrected or covered, what stands there now.
         self.changed_words: dict[str, str] = {}
         self.is_rewritten = False
@@ -74,10 +88,16 @@ class Original:
         self._rewritten: list[int] = []
         self._outlined: list[int] = []
 
-    def open(self, path: Path | None = None) -> Pdf:
+    def _take_all_of(self, pdf: Pdf) -> None:
+        self.pdf, self.pages = pdf, dict(enumerate(pdf.pages))
+        self.page_count = len(self.pages)
+
+    def open(self, path: Path | None = None, walks_pages: bool = True) -> Pdf:
         """Open the file as it was sent once more, or else a copy of it at `path`."""
         password = self.file.password if self.needs_password else ""
-        return self._stack.enter_context(Pdf.open(path or self.file.path, password=password))
+        return self._stack.enter_context(
+            Pdf.open(path or self.file.path, password=password, inherit_page_attributes=walks_pages)
+        )
 
     @cached_property
     def _rewriter(self) -> "Rewriter":
@@ -138,8 +158,8 @@ class Original:
         if not (self._rewritten and self._rewriter.is_changed):
             return
         self._rewriter.save(scratch)
-        self.pdf = self.open(scratch)
-        self.pages, self.is_rewritten = list(self.pdf.pages), True
+        self._take_all_of(self.open(scratch))
+        self.is_rewritten = True
         for index in self._rewritten:
             # These hold a picture of the page, or a program's own copy of it.
             remove(self.pages[index].obj, "/Thumb", "/PieceInfo")
@@ -150,8 +170,8 @@ class Original:
     def drop_old_content(self) -> None:
         """Cut the ties to what the rewritten pages held before, for a copy of the whole file."""
         if self.has_lost_fields:
-            parts.drop_other_fields(self.pdf, self.pages)
-        for page in self.pages:
+            parts.drop_other_fields(self.pdf, list(self.pages.values()))
+        for page in self.pages.values():
             parts.drop_unused_resources(page)
         # This holds a search index, among other things.
         remove(self.pdf.Root, "/PieceInfo")

@@ -5,10 +5,11 @@ pikepdf copies streams from file to file as it writes, so no image stays in memo
 
 import resource
 import shutil
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pikepdf
 from pikepdf import Dictionary, Matrix, OutlineItem, Pdf
@@ -25,7 +26,7 @@ from pagestream_page.pdf.gathering import Gathering
 from pagestream_page.pdf.hidden_font import HiddenFont
 from pagestream_page.pdf.job import WOULD_LOSE, PdfJob
 from pagestream_page.pdf.objects import remove
-from pagestream_page.pdf.originals import Original, Readied, text_of
+from pagestream_page.pdf.originals import Original, Part, Readied, text_of
 from pagestream_page.placement import Placement
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 _MAX_BOOKMARK_CHARACTERS = 200
 _MAX_LOSSES_NAMED = 5
+# To walk over fewer pages that are not needed takes under a millisecond.
+_MANY_PAGES = 50
 _NOTICE_BOX = Box(left=0.04, top=0.024, right=0.4, bottom=0.038)
 # macOS reports no limit on open files, but refuses much more than this.
 _SAFE_OPEN_FILES = 10_000
@@ -63,13 +66,16 @@ class _Writer:
         self._job, self._limits, self._stack = job, limits, stack
         self._images = scans.ImagePages(job.target.parent, job.for_archive)
         self._originals: dict[InputFile, Original] = {}
+        self._indexes: dict[InputFile | None, set[int]] = defaultdict(set)
+        for page, file in job.pages():
+            self._indexes[file].add(page.input.index)
         # The names of the PDFs with a password that pikepdf cannot open, whose pages are drawn.
         self._drawn_locked: dict[str, None] = {}
         self.missing_scans: dict[int, str] = {}
 
-    def _open(self, file: InputFile, name: str = "") -> Original:
+    def _open(self, file: InputFile, name: str = "", part: Part | None = None) -> Original:
         if file not in self._originals:
-            self._originals[file] = Original(file, name, self._stack)
+            self._originals[file] = Original(file, name, self._stack, part)
         return self._originals[file]
 
     def _from_image(self, scan: Scan, notice: str = "") -> _PageSource:
@@ -79,13 +85,22 @@ class _Writer:
     def _from_notice(self, notice: str) -> _PageSource:
         return self._from_image(scans.of_notice(notice), notice)
 
+    def _part_of(self, file: InputFile, document: Any) -> Part | None:
+        """Return the pages that are needed of PyMuPDF's document, if they are few of many."""
+        indexes = sorted(self._indexes[file])
+        if document.is_repaired or document.page_count - len(indexes) < _MANY_PAGES:
+            return None
+        return Part({index: document.page_xref(index) for index in indexes}, document.page_count)
+
     def _from_pdf(self, page: Page, file: InputFile, decoded: "PdfPage", count: int) -> _PageSource:
         """Keep a PDF's page if pikepdf can copy it, and otherwise draw it."""
         name = page.input.name or f"input {page.input.sequence}"
         with suppress(pikepdf.PdfError, pikepdf.PasswordError):
-            original = self._open(file, name)
+            original = self._originals.get(file) or self._open(
+                file, name, self._part_of(file, decoded.page.parent)
+            )
             # pikepdf and MuPDF may repair a damaged file differently.
-            if len(original.pages) == count:
+            if original.page_count == count:
                 return _PageSource(file, page.input.index, original.ready(page, decoded.page))
         if file.password:
             self._drawn_locked[name] = None
