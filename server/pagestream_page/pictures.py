@@ -34,8 +34,8 @@ def _has_text(recognition: Recognition) -> bool:
     return any(sum(map(str.isalnum, text)) >= _SOME_CHARACTERS for text in sure)
 
 
-def _read(content: Page, grey: Grey, picture: Rect, options: ReadOptions) -> Page | None:
-    """Return the blocks and lines of one image, without the text layer's words that lie on it."""
+def _cut_out(content: Page, grey: Grey, picture: Rect) -> Ink | None:
+    """Return an image's ink without the text layer's words on it, or None if it has no letters."""
     pixels = _in_pixels(picture, grey)
     image = grey[crop(pixels)].copy()
     if not image.size:
@@ -44,14 +44,7 @@ def _read(content: Page, grey: Grey, picture: Rect, options: ReadOptions) -> Pag
     for word in (word for line in content.lines for word in line.words):
         image[crop(_in_pixels(_rect(word.box), grey).moved(-pixels.left, -pixels.top), 1)] = paper
     ink = Ink.of(image)
-    if count_letters(ink) < _SOME_CHARACTERS - 1:
-        return None
-    recognition = recognize(ink, options, len)
-    return (
-        scan.lay_out(recognition, Image.fromarray(image), options.confidence)
-        if _has_text(recognition)
-        else None
-    )
+    return ink if count_letters(ink) >= _SOME_CHARACTERS - 1 else None
 
 
 def _insert(content: Page, inner: Page, picture: Rect) -> None:
@@ -85,8 +78,16 @@ def _insert(content: Page, inner: Page, picture: Rect) -> None:
     content.lines.sort(key=lambda line: line.block)
 
 
-def add_text(content: Page, grey: Grey, pictures: Sequence[Rect], options: ReadOptions) -> None:
-    """Add the text of each picture to a page's blocks. Their boxes run from 0 to 1 in `grey`."""
+def add_text(content: Page, grey: Grey, pictures: Sequence[Rect], options: ReadOptions) -> str:
+    """Add the text of each picture to a page's blocks. Their boxes run from 0 to 1 in `grey`.
+
+    Returns a language that some of that text is in but that is not installed, or "".
+    """
+    missing_language = ""
     for picture in pictures:
-        if inner := _read(content, grey, picture, replace(options, is_retry=False)):
+        ink = _cut_out(content, grey, picture)
+        if ink and _has_text(found := recognize(ink, replace(options, is_retry=False), len)):
+            inner = scan.lay_out(found, Image.fromarray(ink.grey), options.confidence)
             _insert(content, inner, picture)
+            missing_language = missing_language or found.missing_language
+    return missing_language

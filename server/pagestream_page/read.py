@@ -51,7 +51,8 @@ def read_page(
     """
     rendered, _, ink, grey, images = render.prepare(file, index, options, MAX_TILED_EDGE)
     if rendered.content is not None and grey is not None:
-        pictures.add_text(rendered.content, grey, images, options)
+        missing = pictures.add_text(rendered.content, grey, images, options)
+        rendered = replace(rendered, missing_language=missing)
     if ink and options.digest:
         rendered = replace(rendered, digest=render.digest(ink.grey))
     if ink is None or not is_wanted(rendered):

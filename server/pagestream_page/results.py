@@ -61,6 +61,8 @@ class Rendered:
     glyphs: GlyphStatistics = field(default_factory=GlyphStatistics)
     # The page's blocks and lines, if they were taken from the text layer.
     content: Page | None = None
+    # The language of the print in such a page's images, if it is not installed.
+    missing_language: str = ""
     # Where the parts of a strip begin and end, from 0 to 1. Each has an image of its own.
     edges: tuple[float, ...] = ()
     digest: str = ""

@@ -7,13 +7,14 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pagestream_page.image.ink import Components, Ink
 from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_page.ocr import ppocr, text_lines
 from pagestream_page.options import ReadOptions
 from pagestream_page.read import read_page
+from tests.page.sheets import PROSE
 from tests.support import scans, typeset
 from tests.support.recognizers import models_of
 from tests.support.typeset import TEXTS, text_of
@@ -123,3 +124,10 @@ def test_an_image_of_any_shape_can_be_read(tmp_path, size):
         assert not typeset.read(
             image, tmp_path, "auto", is_retry=True, extent=extent
         ).recognition.lines
+
+
+def test_a_clear_page_number_at_the_edge_of_a_tight_scan_is_kept(tmp_path):
+    image, _ = typeset.printed(f"<p>{PROSE}</p><p><br/><br/>27</p>", size=(420, 420))
+    *_, bottom = ImageOps.invert(image).getbbox()
+    reading = typeset.read(image.crop((0, 0, image.width, bottom + 6)), tmp_path)
+    assert reading.recognition.text.split()[-1] == "27"

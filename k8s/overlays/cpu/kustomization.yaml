@@ -18,9 +18,8 @@ configMapGenerator:
       - PAGESTREAM_ENGINE=pipeline
       - PAGESTREAM_DEVICE=cpu
       - PAGESTREAM_TAIL_CACHE_MIB=256
-      - PAGESTREAM_RENDER_WORKERS=1
-      # torch would count the node's cores, not the pod's.
-      - OMP_NUM_THREADS=2
+      # A trial cluster may have no way out. Without this line, each new pod downloads PP-OCR.
+      - PAGESTREAM_RECOGNIZER=tesseract
 secretGenerator:
   # These passwords are public, so only the network policy guards the trial's store.
   - name: pagestream-store

@@ -19,6 +19,8 @@ _SURE_IF_SHORT = 0.8
 # A line that the detector saw is seldom dirt, and one that it passed over seldom anything else.
 _SURE_IF_DETECTED = 0.2
 _SURE_IF_UNDETECTED = 0.9
+# The shadow of a sheet's edge breaks into strokes that pass for letters.
+_SURE_AT_EDGE = 0.95
 _LATIN_OR_DIGIT = re.compile("[0-9A-Za-z]")
 # This many components side by side are text, even if nothing can be made of them.
 _SOME_LETTERS = 6
@@ -66,15 +68,15 @@ class Judge:
         """Return whether a reading is to be dropped, because it is too unsure for where it lies."""
         characters, certainty = _characters(words), confidence(words)
         is_short = characters < SHORT_LINE
+        has_size = characters > 0 and 0.7 < line.box.height / self._ink.letter_height < 2.5
         if is_short and not line.outline and self._is_at_the_edge(line):
-            return True
+            return not (certainty >= _SURE_AT_EDGE and has_size and self._is_on_clean_paper(line))
         if self._was_detected and not line.outline:
             return certainty < _SURE_IF_UNDETECTED or not characters
         if certainty >= (_SURE_IF_SHORT if is_short else SURE):
             return False
         if line.outline and characters > 1 and certainty >= _SURE_IF_DETECTED:
             return False
-        has_size = 0.7 < line.box.height / self._ink.letter_height < 2.5
         is_text = characters and (has_size or self.is_unread(line, words))
         return not (is_text and self._is_on_clean_paper(line))
 

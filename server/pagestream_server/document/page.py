@@ -123,6 +123,9 @@ def describe(page: pb.Page, rendered: Rendered) -> None:
     if rendered.content is not None:
         page.source = pb.PAGE_SOURCE_TEXT_LAYER
         _set_content(page, rendered.content)
+        if rendered.missing_language:
+            page.status = pb.PAGE_STATUS_SUSPECT
+            page.reason, page.detail = plausibility.of_language(rendered.missing_language)
     elif rendered.blank:
         page.status = pb.PAGE_STATUS_BLANK
     elif rendered.black:

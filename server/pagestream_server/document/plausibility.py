@@ -45,6 +45,15 @@ _SCRIPT = Doubt(
 )
 
 
+def of_language(missing: str) -> Doubt:
+    """Return the doubt about a page whose language is not installed."""
+    return Doubt(
+        "language",
+        f"it seems to be in the language {missing}, whose letters the server cannot all read; "
+        f"install {package_of(missing)} there, restart the server, and read it again",
+    )
+
+
 def against_recognition(page: Page, found: Recognition) -> Doubt | None:
     """Return a doubt if the recogniser left lines or table cells unread, and otherwise None.
 
@@ -57,12 +66,8 @@ def against_recognition(page: Page, found: Recognition) -> Doubt | None:
         boxes = (block.box for block in page.blocks if block.label in labels)
         return any(box.left < x < box.right and box.top < y < box.bottom for box in boxes)
 
-    if missing := found.missing_language:
-        return Doubt(
-            "language",
-            f"it seems to be in the language {missing}, whose letters the server cannot all read; "
-            f"install {package_of(missing)} there, and read it again",
-        )
+    if found.missing_language:
+        return of_language(found.missing_language)
     unread = [
         line
         for line in found.unread

@@ -1,9 +1,18 @@
 """A page's language is found among those that are installed."""
 
+import pymupdf
 import pytest
 from PIL import Image
 
+from pagestream.v1 import document_pb2 as pb
+from pagestream_page.inputs import InputFile
+from pagestream_page.options import ReadOptions
+from pagestream_page.read import read_page
+from pagestream_server.document.page import describe
+from tests.page.sheets import PROSE
 from tests.support import scans
+from tests.support.pages import encode
+from tests.support.recognizers import models_of
 from tests.support.typeset import TEXTS, in_language, printed, read, text_of
 
 
@@ -47,6 +56,17 @@ def test_a_missing_language_is_named_or_else_read_by_pp_ocr(tmp_path, language):
     assert (alone.recognition.missing_language, both.recognition.missing_language) == (language, "")
     assert both.recognition.languages == (language,)
     assert scans.distance(text_of(both), TEXTS[language]) < 0.01
+
+
+def test_a_missing_language_is_named_in_an_image_on_a_born_digital_page(tmp_path):
+    page = (pdf := pymupdf.open()).new_page()
+    page.insert_textbox((60, 60, 540, 300), PROSE)
+    page.insert_image((60, 320, 480, 620), stream=encode(in_language("deu")))
+    pdf.save(path := tmp_path / "letter.pdf")
+    options = ReadOptions(models=models_of("tesseract", ["eng"]), text_layer=True)
+    describe(result := pb.Page(), read_page(InputFile(path), 0, options).rendered)
+    assert (result.status, result.reason) == (pb.PAGE_STATUS_SUSPECT, "language")
+    assert "tesseract-ocr-deu" in result.detail
 
 
 def test_a_language_that_is_named_is_not_doubted(tmp_path):
