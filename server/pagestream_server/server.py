@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sqlalchemy import URL
 
@@ -17,7 +18,6 @@ from pagestream_server.api.inspection import Inspector
 from pagestream_server.api.listener import Listener, check_port
 from pagestream_server.api.put import Putter
 from pagestream_server.api.security.access import Access
-from pagestream_server.api.security.tls import Tls
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.api.uploads import Uploads
@@ -51,6 +51,9 @@ from pagestream_server.streams.readers import Readers
 from pagestream_server.workers.jobs import Jobs
 from pagestream_server.workers.pool import Pool
 from pagestream_server.workers.process import Worker
+
+if TYPE_CHECKING:
+    from pagestream_server.api.security.tls import Tls
 
 log = logging.getLogger(__name__)
 
@@ -148,9 +151,12 @@ async def _open_side_ports(
         log.info("metrics on %s", stack.enter_context(metrics.served(settings.metrics_listen)))
 
 
-def _credentials(settings: Settings, metrics: Metrics) -> tuple[Access, Tls | None]:
+def _credentials(settings: Settings, metrics: Metrics) -> tuple[Access, "Tls | None"]:
     tls = None
     if settings.server_cert and settings.server_key:
+        # Its libraries are slow to import, and a command's own server never needs them.
+        from pagestream_server.api.security.tls import Tls
+
         tls = Tls(settings.server_cert, settings.server_key, settings.client_ca)
     access = Access(settings.tokens_file, tls)
     for files in (access.file, tls.files if tls else None):

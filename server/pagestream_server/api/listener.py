@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from typing import TYPE_CHECKING
 
 import grpc
 from grpc_health.v1 import health_pb2_grpc
@@ -11,9 +12,11 @@ from grpc_reflection.v1alpha import reflection
 from pagestream.v1 import service_pb2_grpc
 from pagestream_server.api.event_loop import patient_threads
 from pagestream_server.api.health import SERVICE, Health
-from pagestream_server.api.security.tls import Tls
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.errors import StartupError
+
+if TYPE_CHECKING:
+    from pagestream_server.api.security.tls import Tls
 
 _OPTIONS = [
     # gRPC would otherwise share a port with another server, without a word.
@@ -50,7 +53,11 @@ class Listener:
     """Serves gRPC on one address. Without a servicer, it answers only health checks."""
 
     def __init__(
-        self, address: str, health: Health, servicer: Servicer | None = None, tls: Tls | None = None
+        self,
+        address: str,
+        health: Health,
+        servicer: Servicer | None = None,
+        tls: "Tls | None" = None,
     ) -> None:
         with patient_threads():
             self._server = grpc.aio.server(options=_OPTIONS)

@@ -3,16 +3,18 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import grpc
 
 from pagestream_server.api import messages
 from pagestream_server.api.security import tokens
 from pagestream_server.api.security.reloaded import Reloaded
-from pagestream_server.api.security.tls import Tls
 from pagestream_server.errors import UnauthenticatedError
 from pagestream_server.sessions.tenant import Tenant
+
+if TYPE_CHECKING:
+    from pagestream_server.api.security.tls import Tls
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -47,7 +49,7 @@ async def _end(task: asyncio.Task[Any], context: Context, error: Unauthenticated
 class Access:
     """Authenticates calls, and tracks the running ones so that a withdrawn token can end them."""
 
-    def __init__(self, tokens_file: Path | None = None, tls: Tls | None = None) -> None:
+    def __init__(self, tokens_file: Path | None = None, tls: "Tls | None" = None) -> None:
         self.file = None
         if tokens_file:
             self.file = Reloaded("tokens", tokens.parse, tokens_file, admits=tokens_file)

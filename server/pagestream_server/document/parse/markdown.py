@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
-from mdit_py_plugins.dollarmath import dollarmath_plugin
+from functools import cache
+from typing import TYPE_CHECKING
 
 from pagestream.v1.document_pb2 import Block
 from pagestream_page.scripts import STROKE
@@ -14,13 +12,10 @@ from pagestream_server.document.parse import html_table
 from pagestream_server.document.parse.unlimited_ocr import dollars
 from pagestream_server.document.traced import ADDED, Traced
 
-# A model's indents mean nothing, and a page's `[1]: ...` or `[1](a)` is text.
-_MARKDOWN = (
-    MarkdownIt("commonmark", {"html": True})
-    .enable(["table", "strikethrough"])
-    .disable(["code", "reference", "link", "autolink"])
-    .use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
-)
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
 _THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FENCED = re.compile(r"\s*```(?:markdown|md|html)?[ \t]*\n(.*?)(?:\n```\s*)?\Z", re.DOTALL)
 # An empty line would end the HTML.
@@ -29,6 +24,27 @@ _GAP_IN_A_TABLE = re.compile(r"(?<=>)[ \t]*\n\s*\n\s*(?=</?t(?:r|d|h|head|body)\
 _BLANK = re.compile("_{3,}")
 # Text is looked for this far past what came before it, in characters.
 _NEAR = 2000
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    # Only some engines write Markdown, and the others start sooner without these.
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+    # A model's indents mean nothing, and a page's `[1]: ...` or `[1](a)` is text.
+    return (
+        MarkdownIt("commonmark", {"html": True})
+        .enable(["table", "strikethrough"])
+        .disable(["code", "reference", "link", "autolink"])
+        .use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+    )
+
+
+def _tree(text: str) -> "SyntaxTreeNode":
+    from markdown_it.tree import SyntaxTreeNode
+
+    return SyntaxTreeNode(_markdown().parse(text))
 
 
 class _Reader:
@@ -47,11 +63,11 @@ class _Reader:
             self._at = at + 1 if is_there else self._at
         return Traced(text, places)
 
-    def _skip_to(self, node: SyntaxTreeNode) -> None:
+    def _skip_to(self, node: "SyntaxTreeNode") -> None:
         if node.map:
             self._at = self._lines[node.map[0]]
 
-    def _inline(self, node: SyntaxTreeNode) -> Traced:
+    def _inline(self, node: "SyntaxTreeNode") -> Traced:
         if node.type.endswith("break") or re.fullmatch(
             r"<br ?/?>", node.content if node.token else ""
         ):
@@ -70,7 +86,7 @@ class _Reader:
             else:
                 yield from with_rows(Block(label="table"), part)
 
-    def blocks(self, node: SyntaxTreeNode) -> Iterator[Parsed]:
+    def blocks(self, node: "SyntaxTreeNode") -> Iterator[Parsed]:
         if node.type != "root":
             self._skip_to(node)
         if node.type == "heading":
@@ -132,4 +148,4 @@ class MarkdownParser(Parser):
             .sub(_GAP_IN_A_TABLE, lambda _: "\n")
             .sub(_BLANK, lambda m: r"\_" * len(m[0]))
         )
-        self._ended += _Reader(source).blocks(SyntaxTreeNode(_MARKDOWN.parse(source.text)))
+        self._ended += _Reader(source).blocks(_tree(source.text))
