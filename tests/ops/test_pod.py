@@ -43,6 +43,10 @@ class Pod(WatchedServer):
         for flag, value in (arg.split("=") for arg in self.container["args"]):
             self._command += [flag, self._local(value)]
         self._env = clean_environment(**self._variables(store), **variables)
+        if self._env.get("PAGESTREAM_ENGINE") == "pipeline":
+            # The fake stands in for a model, and the pipeline engine has none.
+            self._env["PAGESTREAM_ENGINE"] = "local"
+            self._env.pop("PAGESTREAM_RECOGNIZER")
 
     def _local(self, value):
         if value.startswith("0.0.0.0:"):

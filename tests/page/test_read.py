@@ -1,5 +1,6 @@
 """`read_page`, with the real recognisers and no server."""
 
+import re
 import statistics
 import subprocess
 import sys
@@ -111,9 +112,10 @@ def test_a_page_of_more_marks_than_any_text_has_is_refused(tmp_path, monkeypatch
 def test_small_capitals_have_one_capital(tmp_path):
     name = 'T<span style="font-size: 70%">ITIAN</span>'
     image, _ = typeset.printed(f"<p>The lions of {name} are in the NATIONAL gallery.</p>", dpi=300)
-    assert (
-        text_of(typeset.read(image, tmp_path)) == "The lions of Titian are in the NATIONAL gallery."
-    )
+    alone, both = (text_of(typeset.read(image, tmp_path, name)) for name in ("tesseract", "auto"))
+    # Tesseract's model misreads some small capitals, so only their case is held to.
+    assert re.fullmatch("The lions of T[a-z]+ are in the NATIONAL gallery.", alone)
+    assert both == "The lions of Titian are in the NATIONAL gallery."
 
 
 @pytest.mark.parametrize("size", [(2, 1), (900, 2), (2, 900)])

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pagestream_page.geometry import Rect
 from pagestream_page.image.ink import Grey, Ink, crop, kernel
 from pagestream_page.ocr.text_lines import TextLine
 
@@ -79,13 +80,25 @@ def from_components(
     return LineImage(np.asarray(pixels), columns.start - beside, rows.start - above)
 
 
-def from_outline(ink: Ink, outline: cv2.typing.RotatedRect) -> LineImage:
-    """Cut out and level what a detector has outlined, whether or not it passed for ink."""
+def from_outline(
+    ink: Ink, outline: cv2.typing.RotatedRect, is_foreign: NDArray[np.bool_]
+) -> LineImage:
+    """Cut out and level what a detector has outlined, whether or not it passed for ink.
+
+    `is_foreign` tells for each label of the page's components whether it is to be painted out.
+    """
     (x, y), (width, height), angle = outline
-    size = max(round(width), 1), max(round(height), 1)
-    matrix = cv2.getRotationMatrix2D((x, y), angle, 1)
-    matrix[:, 2] += np.array(size) / 2 - (x, y)
-    grey = cv2.warpAffine(ink.grey, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+    left, top, across, down = cv2.boundingRect(cv2.boxPoints(outline))
+    place = rows, columns = crop(Rect(left, top, left + across, top + down), 2)
+    foreign = cv2.dilate(is_foreign[ink.components.labels[place]].view(np.uint8), kernel(5, 5))
+    around = np.where(foreign > 0, ink.paper[place], ink.grey[place])
+    size, centre = (
+        (max(round(width), 1), max(round(height), 1)),
+        (x - columns.start, y - rows.start),
+    )
+    matrix = cv2.getRotationMatrix2D(centre, angle, 1)
+    matrix[:, 2] += np.array(size) / 2 - centre
+    grey = cv2.warpAffine(around, matrix, size, borderMode=cv2.BORDER_REPLICATE)
     _, light = cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)
     # The paper is what most of the rim is.
     if light[[0, -1]].mean() < 128:

@@ -21,20 +21,27 @@ class PageLines:
         self.ink, self.all = ink, text_lines.in_order(lines)
         # For each label of the components, whether it is in some line. The first is the paper.
         self.is_text = np.zeros(len(ink.components.boxes) + 1, bool)
+        self._is_detected = self.is_text.copy()
         for line in lines:
             self.is_text[line.components + 1] = True
+            self._is_detected[line.components + 1] |= bool(line.outline)
         self._images: dict[TextLine, LineImage] = {}
         self._readings: dict[tuple[TextLine, Recognizer], Line] = {}
 
     def image(self, line: TextLine) -> LineImage:
         """Return the image of a line, or of a part of one."""
         if line not in self._images:
-            self._images[line] = (
-                line_images.from_outline(self.ink, line.outline)
-                if line.outline
-                else line_images.from_components(self.ink, line, self.is_text)
-            )
+            self._images[line] = self._cut_out(line)
         return self._images[line]
+
+    def _cut_out(self, line: TextLine) -> LineImage:
+        if not line.outline:
+            return line_images.from_components(self.ink, line, self.is_text)
+        # An outline's margin may reach into the next cell, whose first digit would be read twice.
+        left, _, right, _ = self.ink.components.boxes.T
+        is_beside = (right <= line.box.left) | (left >= line.box.right)
+        is_foreign = self._is_detected & np.append(False, is_beside)
+        return line_images.from_outline(self.ink, line.outline, is_foreign)
 
     def read(self, line: TextLine, recognizer: Recognizer, vocabulary: Vocabulary) -> Line:
         """Return a recogniser's words for a line, from left to right."""
