@@ -156,4 +156,4 @@ async def test_only_a_session_of_the_local_engine_goes_on_with_another_model(tmp
                 await session.finish()
             return
         await session.finish()
-        assert [page.engine async for page in session.pages()] == ["", "", "", "words", "words"]
+        assert [page.engine async for page in session.pages()] == ["", "", "", "pages", "pages"]

@@ -21,6 +21,8 @@ _SURE_IF_DETECTED = 0.2
 _SURE_IF_UNDETECTED = 0.9
 # The shadow of a sheet's edge breaks into strokes that pass for letters.
 _SURE_AT_EDGE = 0.95
+# In letter heights: where such strokes lie, and where nothing else does.
+_NEAR_EDGE, _ON_EDGE = 1, 0.2
 _LATIN_OR_DIGIT = re.compile("[0-9A-Za-z]")
 # This many components side by side are text, even if nothing can be made of them.
 _SOME_LETTERS = 6
@@ -47,10 +49,10 @@ class Judge:
         clutter = np.count_nonzero(~self._is_text[near[near > 0]])
         return bool(clutter < _CLUTTER * components.areas[line.components].sum())
 
-    def _is_at_the_edge(self, line: TextLine) -> bool:
+    def _is_at_the_edge(self, line: TextLine, letter_heights: float) -> bool:
         (height, width), box, size = self._ink.grey.shape, line.box, self._ink.letter_height
         margin = min(box.left, box.top, width - box.right, height - box.bottom)
-        return margin < size and min(height, width) > _SMALLEST_SHEET * size
+        return margin < letter_heights * size and min(height, width) > _SMALLEST_SHEET * size
 
     def is_unread(self, line: TextLine, words: Line) -> bool:
         """Return whether a line is text, but was read unsurely or only in part."""
@@ -69,8 +71,9 @@ class Judge:
         characters, certainty = _characters(words), confidence(words)
         is_short = characters < SHORT_LINE
         has_size = characters > 0 and 0.7 < line.box.height / self._ink.letter_height < 2.5
-        if is_short and not line.outline and self._is_at_the_edge(line):
-            return not (certainty >= _SURE_AT_EDGE and has_size and self._is_on_clean_paper(line))
+        if is_short and not line.outline and self._is_at_the_edge(line, _NEAR_EDGE):
+            is_clear = certainty >= _SURE_AT_EDGE and has_size and self._is_on_clean_paper(line)
+            return not is_clear or self._is_at_the_edge(line, _ON_EDGE)
         if self._was_detected and not line.outline:
             return certainty < _SURE_IF_UNDETECTED or not characters
         if certainty >= (_SURE_IF_SHORT if is_short else SURE):

@@ -77,14 +77,14 @@ class SessionRecord(Record):
     # When to purge, for the last time, the blobs that a closed session no longer needs.
     sweep_at: Mapped[float | None] = mapped_column(default=None)
     # Empty until a page is inserted or excluded.
-    layout: Mapped[dict[str, Any]] = mapped_column(default_factory=dict)
+    layout: Mapped[dict[str, Any]] = mapped_column(default_factory=dict, server_default="{}")
     # Pages to read again, each with the work version that asked for it.
-    rereads: Mapped[dict[str, int]] = mapped_column(default_factory=dict)
+    rereads: Mapped[dict[str, int]] = mapped_column(default_factory=dict, server_default="{}")
     # Rises when the order changes or a result is revised, so that an export can tell.
-    edits: Mapped[int] = mapped_column(default=0)
-    input_bytes: Mapped[int] = mapped_column(default=0)
+    edits: Mapped[int] = mapped_column(default=0, server_default="0")
+    input_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
     # While this is the lease's epoch, a server with room may take the lease.
-    offered_epoch: Mapped[int] = mapped_column(default=0)
+    offered_epoch: Mapped[int] = mapped_column(default=0, server_default="0")
     # Its model can carry a tail, so no other may go on with it.
     carries: Mapped[bool] = mapped_column(default=True, server_default=true())
     # The engine that it chose. Empty for the default of whichever server reads it.
@@ -103,9 +103,7 @@ class SessionRecord(Record):
     # The pages that a person has turned, with the degrees.
     rotations: Mapped[dict[str, int]] = mapped_column(default_factory=dict, server_default="{}")
     # The pages that a person has had read in other languages than the session's, with those.
-    languages: Mapped[dict[str, str]] = mapped_column(
-        JSON, default_factory=dict, server_default="{}"
-    )
+    languages: Mapped[dict[str, str]] = mapped_column(default_factory=dict, server_default="{}")
 
 
 class InputRecord(Record):
@@ -134,7 +132,7 @@ class InputRecord(Record):
     flushed: Mapped[bool] = mapped_column(default=False)
     skip_detail: Mapped[str | None] = mapped_column(default=None)
     # The first and last of each run of the file's pages that was asked for; empty for all.
-    selection: Mapped[list[list[int]]] = mapped_column(default_factory=list)
+    selection: Mapped[list[list[int]]] = mapped_column(default_factory=list, server_default="[]")
     # Sealed by the vault.
     password: Mapped[str | None] = mapped_column(default=None, repr=False)
     rotation: Mapped[int | None] = mapped_column(default=None)

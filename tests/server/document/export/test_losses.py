@@ -11,9 +11,9 @@ from pikepdf import Dictionary, Name
 
 from pagestream import ConflictError, PagestreamError
 from pagestream.v1.document_pb2 import Page, PageInput
-from pagestream_page import render
 from pagestream_page.inputs import InputFile
 from pagestream_page.pdf.job import PdfJob
+from pagestream_page.pdf.writer import write_pdf
 from tests.server.document.export.sessions import exported, read
 from tests.support import pages
 from tests.support.limits import LIMITS
@@ -188,19 +188,19 @@ def test_a_full_disk_is_not_blamed_on_a_scan(tmp_path, full):
         job.add(Page(number=number, width=32, height=32, input=PageInput(sequence=1)))
     (tmp_path / full).symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space left"):
-        render.bind(job, LIMITS)
+        write_pdf(job, LIMITS)
 
 
 def test_a_disk_that_fills_at_any_point_is_an_error_and_no_crash(corpus, tmp_path):
     sent = corpus / "documents/table-warn-report.pdf"
     job = PdfJob(tmp_path / "book.pdf", False, files={1: InputFile(sent)})
     job.add(Page(number=1, width=32, born_digital=True, input=PageInput(sequence=1)))
-    render.bind(job, LIMITS)
+    write_pdf(job, LIMITS)
     size, limits = job.target.stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
     for room in range(0, size, size // 10):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
             with pytest.raises(OSError, match="File too large"):
-                render.bind(job, LIMITS)
+                write_pdf(job, LIMITS)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
