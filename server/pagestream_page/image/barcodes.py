@@ -1,7 +1,9 @@
 """Reads the barcodes on a page, and draws the sheet that separates two documents."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import zxingcpp
 from PIL import Image, ImageDraw
@@ -13,6 +15,7 @@ from pagestream_page.image.ink import Grey
 _KINDS = zxingcpp.BarcodeFormat
 # Those of separator sheets and archive labels. A shop's codes are on many pages, and mean nothing.
 _READ = zxingcpp.BarcodeFormats([_KINDS.QRCode, _KINDS.Code128, _KINDS.Code39])
+_BARS = zxingcpp.BarcodeFormats([_KINDS.Code128, _KINDS.Code39])
 _MOST, _LONGEST = 16, 256
 # As wide as A4 and as high as Letter, at 100 dpi.
 _SHEET, _DPI = (827, 1100), 100
@@ -25,15 +28,22 @@ class Barcode(NamedTuple):
     box: Rect
 
 
-def find(grey: Grey) -> list[Barcode]:
-    """Return the barcodes on an upright page, from the top down."""
-    result = []
-    for code in zxingcpp.read_barcodes(grey, _READ, try_invert=False):
+def _along_rows(grey: Any, kinds: zxingcpp.BarcodeFormats) -> Iterator[Barcode]:
+    for code in zxingcpp.read_barcodes(grey, kinds, try_rotate=False, try_invert=False):
         at = code.position
         corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
         box = Rect.around(Rect(point.x, point.y, point.x, point.y) for point in corners)
-        result.append(Barcode(code.text[:_LONGEST], box))
-    return sorted((code for code in result if code.text), key=lambda code: code.box.top)
+        if code.text:
+            yield Barcode(code.text[:_LONGEST], box)
+
+
+def find(grey: Grey) -> list[Barcode]:
+    """Return the barcodes on an upright page, from the top down."""
+    result = list(_along_rows(grey, _READ))
+    # The library's own search down the columns takes twice as long as this.
+    for text, box in _along_rows(cv2.transpose(grey), _BARS):
+        result.append(Barcode(text, Rect(box.top, box.left, box.bottom, box.right)))
+    return sorted(result, key=lambda code: code.box.top)
 
 
 def texts(codes: list[Barcode]) -> tuple[str, ...]:

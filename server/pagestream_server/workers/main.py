@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ from pagestream_server.workers.messages import Call, Callback, Failure, Job, Res
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # A freed block of up to this size is kept for the next page.
 _KEPT_BYTES = 32 << 20
+# Calls that follow each other this closely go together, since each would wake the server.
+_BATCH_SECONDS = 0.1
 
 
 def _set_up() -> None:
@@ -54,10 +57,16 @@ def run(job: Job, server: socket.socket, inbox: BinaryIO) -> Result | Failure:
 
     A decoder holds the GIL, so no thread can notice meanwhile that the server has been killed.
     """
+    unsent, sent_at = bytearray(), 0.0
 
     def caller(index: int, callback: Callback) -> Callable[[Any], Any]:
         def call(value: Any) -> Any:
-            server.sendall(framed(Call(index, value)))
+            nonlocal sent_at
+            unsent.extend(framed(Call(index, value)))
+            if callback.answers or time.monotonic() - sent_at > _BATCH_SECONDS:
+                server.sendall(unsent)
+                unsent.clear()
+                sent_at = 0 if callback.answers else time.monotonic()
             return _receive(inbox) if callback.answers else None
 
         return call
@@ -73,6 +82,7 @@ def run(job: Job, server: socket.socket, inbox: BinaryIO) -> Result | Failure:
         return Failure.of(error, tracebacks.describe(error))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+        server.sendall(unsent)
 
 
 def _receive(inbox: BinaryIO) -> Any:
