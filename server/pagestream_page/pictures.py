@@ -89,5 +89,6 @@ def add_text(content: Page, grey: Grey, pictures: Sequence[Rect], options: ReadO
         if ink and _has_text(found := recognize(ink, replace(options, is_retry=False), len)):
             inner = scan.lay_out(found, Image.fromarray(ink.grey), options.confidence)
             _insert(content, inner, picture)
+            content.raw += found.text
             missing_language = missing_language or found.missing_language
     return missing_language

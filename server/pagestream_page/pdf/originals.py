@@ -28,7 +28,8 @@ def text_of(page: Page) -> str:
 
 def _keeps_its_text(page: Page, drawn: Any) -> bool:
     """Return whether a page's own text is all that was read. Words in its images are not."""
-    has_words_in_images = bool(page.lines) and bool(drawn.get_image_info())
+    # Only what a recogniser has read is in `raw`.
+    has_words_in_images = bool(page.raw and page.lines) and bool(drawn.get_image_info())
     return page.born_digital and not (page.corrections or has_words_in_images)
 
 

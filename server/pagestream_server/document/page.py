@@ -121,7 +121,7 @@ def describe(page: pb.Page, rendered: Rendered) -> None:
     page.born_digital = rendered.born_digital
     page.barcodes[:], page.beside_barcodes = rendered.barcodes, rendered.beside_barcodes
     if rendered.content is not None:
-        page.source = pb.PAGE_SOURCE_TEXT_LAYER
+        page.source, page.raw = pb.PAGE_SOURCE_TEXT_LAYER, rendered.content.raw
         _set_content(page, rendered.content)
         if rendered.missing_language:
             page.status = pb.PAGE_STATUS_SUSPECT

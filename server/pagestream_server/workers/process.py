@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import pickle
 import socket
 import subprocess
@@ -13,6 +14,9 @@ from pagestream_page.inputs import UnreadableError
 from pagestream_server.workers.messages import Call, Callback, Job, Result, framed
 
 log = logging.getLogger(__name__)
+
+# With huge pages, the kernel takes far less time to hand out the memory of a large image.
+_ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 class CrashError(Exception):
@@ -43,6 +47,7 @@ class Worker:
                 # Decoders print their complaints. They are reported as errors instead.
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", f"{__package__}.main", str(theirs.fileno())],
+                    env=_ENVIRONMENT | os.environ,
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,

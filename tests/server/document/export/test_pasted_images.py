@@ -51,3 +51,13 @@ async def test_a_picture_without_print_adds_no_words(client):
     noise = Image.frombytes("L", (150, 50), random.Random(1).randbytes(7500))
     session = await read(client, letter_around(noise.resize((900, 300), Image.Resampling.BICUBIC)))
     assert (await session.markdown()).split() == f"Above. {PROSE} Below. {PROSE}".split()
+
+
+async def test_a_page_with_such_a_picture_keeps_its_own_text_alone(client, program):
+    program("pdftotext")
+    sent = letter_around(Image.radial_gradient("L"))
+    data = await exported(await read(client, sent))
+    assert texts(data) == texts(sent)
+    assert (
+        pymupdf.open(stream=data)[0].read_contents() == pymupdf.open(stream=sent)[0].read_contents()
+    )
