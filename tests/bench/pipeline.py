@@ -7,6 +7,7 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class Bench:
             len(os.sched_getaffinity(0)),
             *flags,
         )
-        module, folder = ("pagestream_server",), self.folder / recognizer
+        module, folder = ("pagestream_server",), Path(tempfile.mkdtemp(dir=self.folder))
         with ServerProcess(module, folder, *flags, env={"PAGESTREAM_CACHE": "1"}) as server:
             async with AsyncClient(server.address) as client:
                 await _export(client, [MAGAZINE, *self.books][:6], "md")

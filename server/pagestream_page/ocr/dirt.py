@@ -1,6 +1,7 @@
 """Judges an unsure reading of a line: whether it is of dirt, or of text that was not read."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from pagestream_page.image.ink import crop, sizes
 from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
-from pagestream_page.ocr.vocabulary import Vocabulary
 
 # A line that is less sure than this may be a part of a picture.
 SURE = 0.5
@@ -24,6 +24,8 @@ _SURE_AT_EDGE = 0.95
 # In letter heights: where such strokes lie, and where nothing else does.
 _NEAR_EDGE, _ON_EDGE = 1, 0.2
 _LATIN_OR_DIGIT = re.compile("[0-9A-Za-z]")
+# The share of such words in a page that is in the Latin script.
+_LATIN_PAGE = 0.95
 # This many components side by side are text, even if nothing can be made of them.
 _SOME_LETTERS = 6
 # On clean paper, the stray ink around a line is less than this share of its own.
@@ -39,7 +41,8 @@ def _characters(words: Line) -> int:
 class Judge:
     """Judges the lines of one page."""
 
-    def __init__(self, lines: PageLines) -> None:
+    def __init__(self, lines: PageLines, knows_language: bool) -> None:
+        self._knows_language = knows_language
         self._ink, self._is_text = lines.ink, lines.is_text
         self._was_detected = any(line.outline for line in lines.all)
 
@@ -54,12 +57,21 @@ class Judge:
         margin = min(box.left, box.top, width - box.right, height - box.bottom)
         return margin < letter_heights * size and min(height, width) > _SMALLEST_SHEET * size
 
+    def _has_size(self, line: TextLine) -> bool:
+        return 0.7 < line.box.height / self._ink.letter_height < 2.5
+
     def is_unread(self, line: TextLine, words: Line) -> bool:
         """Return whether a line is text, but was read unsurely or only in part."""
+        is_odd = not self._has_size(line) or self._is_at_the_edge(line, _NEAR_EDGE)
+        # What the detector passed over is then a row of dashes, or a torn edge.
+        if self._was_detected and not line.outline and is_odd:
+            return False
+        # Readers that differ on a code leave it doubtful. Only in an unknown script is it unread.
+        least = _SURE_IF_DETECTED if line.outline and self._knows_language else SURE
         width, height = sizes(line.parts)
         letters = width[height > 0.35 * line.box.height]
         # Of a single rare word a recogniser is often unsure, and right.
-        is_sure = confidence(words) >= SURE or len(letters) < 2 * _SOME_LETTERS
+        is_sure = confidence(words) >= least or len(letters) < 2 * _SOME_LETTERS
         if is_sure and _characters(words) >= 0.5 * letters.sum() / line.box.height:
             return False
         is_a_line = len(letters) >= _SOME_LETTERS and letters.sum() > 4 * line.box.height
@@ -70,7 +82,7 @@ class Judge:
         """Return whether a reading is to be dropped, because it is too unsure for where it lies."""
         characters, certainty = _characters(words), confidence(words)
         is_short = characters < SHORT_LINE
-        has_size = characters > 0 and 0.7 < line.box.height / self._ink.letter_height < 2.5
+        has_size = characters > 0 and self._has_size(line)
         if is_short and not line.outline and self._is_at_the_edge(line, _NEAR_EDGE):
             is_clear = certainty >= _SURE_AT_EDGE and has_size and self._is_on_clean_paper(line)
             return not is_clear or self._is_at_the_edge(line, _ON_EDGE)
@@ -84,7 +96,15 @@ class Judge:
         return not (is_text and self._is_on_clean_paper(line))
 
 
-def is_ornament(word: Word, vocabulary: Vocabulary) -> bool:
-    """Return whether a word is PP-OCR's unsure guess, in another script, at a row of stars."""
-    is_foreign = not (vocabulary.can_spell(word.text) or _LATIN_OR_DIGIT.search(word.text))
+def is_latin(words: Iterable[Word]) -> bool:
+    """Return whether nearly all of a page's sure words have Latin letters or digits."""
+    sure = [
+        word.text for word in words if word.confidence >= _SURE_IF_SHORT and word.text.isalnum()
+    ]
+    return sum(map(bool, map(_LATIN_OR_DIGIT.search, sure))) > _LATIN_PAGE * len(sure)
+
+
+def may_be_ornament(word: Word) -> bool:
+    """Return whether a word is like PP-OCR's guess, in another script, at a row of stars."""
+    is_foreign = any(map(str.isalpha, word.text)) and not _LATIN_OR_DIGIT.search(word.text)
     return is_foreign and (word.confidence < _SURE_IF_SHORT or len(set(word.text)) == 1)

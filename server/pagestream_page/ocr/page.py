@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -61,7 +62,7 @@ class _Reader:
 
     def __init__(self, how: plan.Plan) -> None:
         self._plan, self._lines, self._vocabulary = how, how.lines, how.vocabulary
-        self._judge = dirt.Judge(how.lines)
+        self._judge = dirt.Judge(how.lines, bool(how.language))
         self.languages = {how.language: None} if how.language else {}
 
     def _first(self, line: TextLine) -> Line:
@@ -140,8 +141,17 @@ class _Reader:
         for line in lines:
             yield cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
 
+    @cached_property
+    def _is_latin(self) -> bool:
+        return dirt.is_latin(word for line in self._lines.all for word in self._first(line))
+
+    def _is_ornament(self, word: Word) -> bool:
+        if not dirt.may_be_ornament(word):
+            return False
+        return not self._vocabulary.can_spell(word.text) if self._plan.language else self._is_latin
+
     def _finished(self, line: TextLine, words: Line, raised: Line) -> Line:
-        words = [word for word in words if not dirt.is_ornament(word, self._vocabulary)]
+        words = [word for word in words if not self._is_ornament(word)]
         if not words or self._judge.is_dirt(line, words):
             return []
         words = _fitted(words, line)
