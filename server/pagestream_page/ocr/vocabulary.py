@@ -38,6 +38,10 @@ class Vocabulary:
                 if word.isupper()
                 else [word[0].lower() + word[1:]]
             )
+        # A list may have either apostrophe, and must not decide which of them is printed.
+        if "'" in word.translate(STRAIGHT_QUOTES):
+            straight = [text.translate(STRAIGHT_QUOTES) for text in spellings]
+            spellings = straight + [text.replace("'", "\u2019") for text in straight]
         return any(text in data.words for data in self._languages for text in spellings)
 
     def knows(self, word: str) -> bool:

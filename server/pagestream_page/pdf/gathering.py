@@ -8,7 +8,7 @@ from itertools import groupby
 from pikepdf import Pdf
 
 from pagestream_page.pdf import extras, notes, parts, pdfa
-from pagestream_page.pdf.objects import annotations
+from pagestream_page.pdf.objects import annotations, entry
 from pagestream_page.pdf.originals import Original
 
 _KEPT_INFO = "/Title", "/Author", "/Subject", "/Keywords"
@@ -106,7 +106,8 @@ class Gathering:
             copied = output.add_pages_from(original.pdf, [places[index] for _, index in run])
             lost_names.update(copied.dropped_dests)
             for key in _KEPT_INFO:
-                value = str(original.pdf.docinfo.get(key, ""))
+                # To make a `docinfo` that is missing, pikepdf would read every object of the file.
+                value = str(entry(original.pdf.trailer, "/Info", key) or "")
                 if value and key not in output.docinfo:
                     output.docinfo[key] = value
         if not all(map(self._has_all_of, self._indexes)):

@@ -6,6 +6,8 @@ from PIL import Image
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream_page.inputs import InputFile
+from pagestream_page.ocr import loaded
+from pagestream_page.ocr.vocabulary import Vocabulary
 from pagestream_page.options import ReadOptions
 from pagestream_page.read import read_page
 from pagestream_server.document.page import describe
@@ -13,7 +15,7 @@ from tests.page.sheets import PROSE
 from tests.support import scans
 from tests.support.pages import encode
 from tests.support.recognizers import models_of
-from tests.support.typeset import TEXTS, in_language, printed, read, text_of
+from tests.support.typeset import TEXTS, in_language, need, printed, read, text_of
 
 
 @pytest.mark.parametrize("language", TEXTS)
@@ -74,3 +76,10 @@ def test_a_language_that_is_named_is_not_doubted(tmp_path):
         in_language("deu"), tmp_path, installed=["eng"], languages=("eng",)
     ).recognition
     assert (recognition.languages, recognition.missing_language) == (("eng",), "")
+
+
+def test_a_word_list_has_no_preference_between_apostrophes():
+    need("fra")
+    vocabulary = Vocabulary([loaded.trained_data(models_of().tesseract["fra"])])
+    assert vocabulary.knows("d'Espagne")
+    assert vocabulary.knows("d\u2019Espagne")
