@@ -206,7 +206,13 @@ async def test_text_is_corrected_by_keyboard_alone_and_stays_text(browser, real,
 async def test_another_engine_reads_a_page_again_and_its_text_streams_in(browser, tmp_path):
     goes_on = asyncio.Event()
 
+    def is_watched():
+        subscriptions = app.server.notifier._subscriptions.values()
+        return any(one.deltas.maxlen for some in subscriptions for one in some)
+
     async def slowly(_):
+        # Text that is written before the browser listens is not sent again.
+        await eventually(is_watched)
         yield event("<|det|>text [100, 100, 900, 300]<|/det|>Dear Ms Okafor, thank<|det|>te")
         await goes_on.wait()
         yield event("xt [1, 400, 9, 500]<|/det|>you", "stop")
