@@ -102,6 +102,20 @@ def test_a_receipt_on_cardboard_is_read_without_its_cardboard(real_paper, recogn
     assert len(reading.recognition.lines) + len(reading.recognition.dismissed) < 150
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["084", "125", "333"])
+def test_dashes_a_disputed_code_and_a_torn_edge_are_not_unread_lines(real_paper, name):
+    unread = read(real_paper / f"receipts/{name}.jpg", "auto").recognition.unread
+    assert not [line for line in unread if line.width > 4 * line.height]
+
+
+@pytest.mark.slow
+def test_a_row_of_stars_does_not_become_chinese(real_paper):
+    text = read(real_paper / "receipts/239.jpg", "auto").recognition.text
+    assert "Summary" in text
+    assert not re.search("[\u4e00-\u9fff]", text)
+
+
 def test_a_page_of_more_marks_than_any_text_has_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(text_lines, "_MOST_LINES", 2)
     with pytest.raises(UnreadableError, match="over 2 lines") as caught:

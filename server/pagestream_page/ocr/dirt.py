@@ -24,8 +24,10 @@ _SURE_AT_EDGE = 0.95
 # In letter heights: where such strokes lie, and where nothing else does.
 _NEAR_EDGE, _ON_EDGE = 1, 0.2
 _LATIN_OR_DIGIT = re.compile("[0-9A-Za-z]")
-# The share of such words in a page that is in the Latin script.
+# In a page in the Latin script, over this share of the sure words have such characters.
 _LATIN_PAGE = 0.95
+# In letter heights: from a row of small letters to a heading with ascenders and descenders.
+_LOWEST_LINE, _HIGHEST_LINE = 0.7, 2.5
 # This many components side by side are text, even if nothing can be made of them.
 _SOME_LETTERS = 6
 # On clean paper, the stray ink around a line is less than this share of its own.
@@ -58,7 +60,7 @@ class Judge:
         return margin < letter_heights * size and min(height, width) > _SMALLEST_SHEET * size
 
     def _has_size(self, line: TextLine) -> bool:
-        return 0.7 < line.box.height / self._ink.letter_height < 2.5
+        return _LOWEST_LINE < line.box.height / self._ink.letter_height < _HIGHEST_LINE
 
     def is_unread(self, line: TextLine, words: Line) -> bool:
         """Return whether a line is text, but was read unsurely or only in part."""
@@ -107,4 +109,5 @@ def is_latin(words: Iterable[Word]) -> bool:
 def may_be_ornament(word: Word) -> bool:
     """Return whether a word is like PP-OCR's guess, in another script, at a row of stars."""
     is_foreign = any(map(str.isalpha, word.text)) and not _LATIN_OR_DIGIT.search(word.text)
-    return is_foreign and (word.confidence < _SURE_IF_SHORT or len(set(word.text)) == 1)
+    repeats = 2 * len(set(word.text)) <= len(word.text)
+    return is_foreign and (word.confidence < SURE or repeats)
