@@ -62,8 +62,8 @@ def test_a_missing_language_is_named_or_else_read_by_pp_ocr(tmp_path, language):
 
 def test_a_missing_language_is_named_in_an_image_on_a_born_digital_page(tmp_path):
     page = (pdf := pymupdf.open()).new_page()
-    page.insert_textbox((60, 60, 540, 300), PROSE)
-    page.insert_image((60, 320, 480, 620), stream=encode(in_language("deu")))
+    page.insert_textbox((60, 60, 540, 300), PROSE * 2)
+    page.insert_image((60, 320, 340, 520), stream=encode(in_language("deu")))
     pdf.save(path := tmp_path / "letter.pdf")
     options = ReadOptions(models=models_of("tesseract", ["eng"]), text_layer=True)
     describe(result := pb.Page(), read_page(InputFile(path), 0, options).rendered)
