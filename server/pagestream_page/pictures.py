@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from pagestream.v1.document_pb2 import Box, Line, Page
+from pagestream.v1.document_pb2 import Line, Page
 from pagestream_page.geometry import Recognition, Rect
 from pagestream_page.image.glyph_statistics import count_letters
 from pagestream_page.image.ink import Grey, Ink, crop
@@ -14,14 +14,11 @@ from pagestream_page.layout import scan
 from pagestream_page.layout.regions import lies_in
 from pagestream_page.ocr.page import recognize
 from pagestream_page.options import ReadOptions
+from pagestream_page.results import rect_of
 
 # An image has text if a word of this many characters is read this surely. Texture gives less.
 _SOME_CHARACTERS = 4
 _SURE = 0.8
-
-
-def _rect(box: Box) -> Rect:
-    return Rect(box.left, box.top, box.right, box.bottom)
 
 
 def _in_pixels(box: Rect, grey: Grey) -> Rect:
@@ -42,7 +39,7 @@ def _cut_out(content: Page, grey: Grey, picture: Rect) -> Ink | None:
         return None
     paper = np.median(image[::4, ::4])
     for word in (word for line in content.lines for word in line.words):
-        image[crop(_in_pixels(_rect(word.box), grey).moved(-pixels.left, -pixels.top), 1)] = paper
+        image[crop(_in_pixels(rect_of(word.box), grey).moved(-pixels.left, -pixels.top), 1)] = paper
     ink = Ink.of(image)
     return ink if count_letters(ink) >= _SOME_CHARACTERS - 1 else None
 
@@ -60,7 +57,7 @@ def _insert(content: Page, inner: Page, picture: Rect) -> None:
         box.top, box.bottom = (
             round(picture.top + y * picture.height, 4) for y in (box.top, box.bottom)
         )
-    boxes = list(enumerate(_rect(block.box) for block in content.blocks))
+    boxes = list(enumerate(rect_of(block.box) for block in content.blocks))
     holders = [index for index, box in boxes if lies_in(picture, box) or lies_in(box, picture)]
     above = [index for index, box in boxes if box.top < picture.top]
     place = max(holders or above, default=-1) + 1

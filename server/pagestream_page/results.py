@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pagestream.v1.document_pb2 import BESIDE_BARCODES_UNSPECIFIED, BesideBarcodes, Page
-from pagestream_page.geometry import Recognition
+from pagestream.v1.document_pb2 import BESIDE_BARCODES_UNSPECIFIED, BesideBarcodes, Box, Page
+from pagestream_page.geometry import Recognition, Rect
 from pagestream_page.placement import Placement
 
 
@@ -83,3 +83,8 @@ class Reading:
 def part_path(page: Path, index: int) -> Path:
     """Return where a part of a strip is written, if its whole image would be at `page`."""
     return page.with_name(f"{page.name}.{index}")
+
+
+def rect_of(box: Box) -> Rect:
+    """Return where a block or a word of a result lies, as a rectangle from 0 to 1."""
+    return Rect(box.left, box.top, box.right, box.bottom)

@@ -5,6 +5,7 @@ from pagestream_engine.protocol import Crop
 from pagestream_page.geometry import Recognition, Rect
 from pagestream_page.layout.lines import flatten
 from pagestream_page.layout.regions import lies_in, share_a_column
+from pagestream_page.results import rect_of
 
 # A word with no more confidence than this is as likely to be wrong as right.
 _READ_CONFIDENCE = 0.5
@@ -22,7 +23,7 @@ def of_layout(page: Page, recognition: Recognition, size: tuple[int, int]) -> li
         return []
     crops = []
     for block in page.blocks:
-        box = Rect(block.box.left, block.box.top, block.box.right, block.box.bottom)
+        box = rect_of(block.box)
         crops.append(
             Crop("equation" if block.label == "formula" else block.label, box, block.level)
         )

@@ -8,6 +8,7 @@ from itertools import accumulate, groupby
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1.service_pb2 import TextPlace
 from pagestream_page.geometry import Rect
+from pagestream_page.results import rect_of
 from pagestream_page.scripts import runs_backward
 from pagestream_server.document.text_changes import Span, TextChanges
 
@@ -40,15 +41,13 @@ def span_of(word: pb.Word) -> Span:
     return Span(word.offset, word.offset + len(_stem(word.text)))
 
 
-def _rect(box: pb.Box) -> Rect:
-    return Rect(box.left, box.top, box.right, box.bottom)
-
-
 def _printed_words(page: pb.Page, index: int) -> list[_Word]:
     words = []
     for number, line in enumerate(page.lines):
         for word in line.words if line.block == index else ():
-            words.append(_Word(word.text, span_of(word), number, _rect(word.box), word.confidence))
+            words.append(
+                _Word(word.text, span_of(word), number, rect_of(word.box), word.confidence)
+            )
     return words
 
 
@@ -86,7 +85,7 @@ def _cell_box(block: pb.Block, cell: int, words: list[_Word]) -> Rect:
     located = [(places[bisect_left(starts, word.span.start + 1) - 1], word.box) for word in words]
     in_row = [box for (down, _), box in located if down == row]
     in_column = [box for (_, across), box in located if across == column]
-    table = _rect(block.box)
+    table = rect_of(block.box)
     width = table.width / (1 + max(across for _, across in places))
     height = table.height / len(block.rows)
     even = Rect(0, 0, width, height).moved(table.left + column * width, table.top + row * height)
@@ -221,7 +220,7 @@ def _corrected(
     page: pb.Page, place: TextPlace, words: list[_Word], changes: TextChanges
 ) -> list[_Word]:
     block = page.blocks[place.block]
-    text, bounds = block.text, _rect(block.box)
+    text, bounds = block.text, rect_of(block.box)
     field = cell_spans(block)[place.cell] if block.rows else Span(0, len(text))
     first_box = words[0].box
     words = _replaced(words, text, changes)
