@@ -2,6 +2,7 @@ import io
 import sys
 import zipfile
 
+import numpy as np
 import pymupdf
 import pytest
 from PIL import Image, ImageChops, TiffImagePlugin
@@ -170,7 +171,8 @@ def test_a_pdf_is_rendered_at_300_dpi_up_to_a_bound(saved):
 
 @pytest.mark.parametrize("size", [(300, 200), (MAX_EDGE + 1000, 300)])
 def test_an_image_is_resampled_once_if_it_is_too_large_and_otherwise_never(saved, size):
-    noise = Image.effect_noise(size, 60)
+    shades = np.random.default_rng(0).normal(128, 60, size[::-1])
+    noise = Image.fromarray(shades.clip(0, 255).astype(np.uint8))
     image = prepare(saved(pages.encode(noise))).image
     assert image.width == min(size[0], MAX_EDGE)
     assert image.tobytes() == noise.resize(image.size, Image.Resampling.LANCZOS).tobytes()
