@@ -223,11 +223,15 @@ async def test_another_engine_reads_a_page_again_and_its_text_streams_in(browser
         gateway_to(app.client) as web,
         visiting(browser, web.base_url) as tab,
     ):
+        streams = []
+        tab.on("request", lambda request: "/events" in request.url and streams.append(request))
         await choose(tab, sheet("Apples"), "Choose files")
         await expect(tab.locator(".live")).to_have_text("Dear Ms Okafor, thank")
         await expect(tab.locator(".progress")).to_have_text("0 of 1 page read")
         await expect(tab.locator(".thumb img")).to_be_visible()
         await check(tab, "live")
+        # A second stream would have missed what was written while it connected.
+        assert len(streams) == 1
         goes_on.set()
         await expect(tab.locator(".block")).to_have_text(["Dear Ms Okafor, thank", "you"])
         await press(tab, "Change page 1", "Read again…", "pipeline")

@@ -42,6 +42,8 @@ export class DocumentView {
   #start;
   #cursor;
   #isLost = false;
+  // The session may have been changed, and so opened again, since its events were asked for.
+  #mayGoOn = false;
   #turn = 0;
 
   /**
@@ -137,7 +139,9 @@ export class DocumentView {
 
   async refresh() {
     this.#take(await call("GET /v1/sessions/{id}", { path: this.path }));
-    this.#follow();
+    // A stream that is open is kept, since live text is not sent to the next one again.
+    this.#mayGoOn = true;
+    if (!this.#events || this.#events.readyState === EventSource.CLOSED) this.#follow();
   }
 
   /** @param {Info} info */
@@ -196,8 +200,8 @@ export class DocumentView {
   }
 
   #follow() {
-    this.#events?.close();
     if (this.signal.aborted) return;
+    this.#mayGoOn = false;
     const events = (this.#events = new EventSource(
       url("GET /v1/sessions/{id}/events", { path: this.path, query: { after: this.#cursor } }),
     ));
@@ -213,7 +217,10 @@ export class DocumentView {
       });
     on("text", (change) => this.sheets.write(change));
     on("page", (page) => this.sheets.changed(page));
-    on("end", () => events.close());
+    on("end", () => {
+      events.close();
+      if (this.#mayGoOn) this.#follow();
+    });
     on("session", (info) => {
       this.#isLost = false;
       this.#take(info);
