@@ -72,6 +72,9 @@ class Word(Struct, frozen=True):
     size: float = 0
     line: tuple[int, int] = (0, 0)
     slanted: bool = False
+    # Only a text layer tells these: its font is bold, or is one that is made for mathematics.
+    bold: bool = False
+    mathematical: bool = False
 
 
 # The words of one text line, in reading order.
@@ -91,6 +94,8 @@ class Region:
     column_lines: list[float] = field(default_factory=list)
     # Those that a ruled table is drawn with.
     rules: list[Rect] = field(default_factory=list)
+    # Its rows stay apart, as those of an address or a receipt do.
+    keeps_lines: bool = False
 
 
 class Recognition(Struct, frozen=True):

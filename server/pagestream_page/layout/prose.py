@@ -1,10 +1,9 @@
 """Lays out a page that is one column of running text, at no cost beside the layout model's."""
 
-import re
 from itertools import pairwise
-from statistics import fmean
 
 from pagestream_page.geometry import Line, Rect, Region, Word
+from pagestream_page.layout import formulas, lists
 from pagestream_page.layout.lines import (
     bounds,
     flatten,
@@ -17,8 +16,6 @@ from pagestream_page.layout.lines import (
 from pagestream_page.layout.regions import mark_footnotes, region_of
 from pagestream_page.scripts import is_unspaced
 
-_BULLET = re.compile(r"[-*\u2013\u2022\u25aa\u25cf\u25e6]|\(?(\d{1,2}|[a-z])[.)]")
-_MATHS = re.compile(r"[=<>\u2200-\u22ff]")
 # A wider gap in a row parts two columns or cells.
 _GUTTER_EMS = 2.2
 # Justified text is broken into several lines in no more than this share of its rows.
@@ -26,8 +23,6 @@ _BROKEN_ROW_SHARE = 1 / 6
 # A paragraph's first line is indented a little, and a formula or a running head a lot.
 _INDENT_EMS = 0.6
 _DISPLAY_INDENT_EMS = 3
-# A recogniser has little confidence in what it makes of a formula.
-_FORMULA_CONFIDENCE = 0.6
 # Lines are at most double-spaced, and paragraphs are further apart than lines.
 _SINGLE_SPACING_EMS = 1.4
 _DOUBLE_SPACING_EMS = 2.5
@@ -47,7 +42,7 @@ class _Row:
         self.size = font_size(words)
         self.text = text_of(words)
         self.cells = group_runs(words, self._continues_cell)
-        self.is_item = len(words) > 1 and bool(_BULLET.fullmatch(words[0].text))
+        self.is_item = lists.begins_item(words)
 
     def _continues_cell(self, cell: Line, word: Word) -> bool:
         last = cell[-1]
@@ -73,8 +68,7 @@ class Column:
         return row.box.left - self._box.left > _DISPLAY_INDENT_EMS * self._size
 
     def _may_be_formula(self, row: _Row) -> bool:
-        is_garbled = fmean(word.confidence for word in row.words) < _FORMULA_CONFIDENCE
-        return self._is_displayed(row) and (is_garbled or bool(_MATHS.search(row.text)))
+        return self._is_displayed(row) and formulas.may_be_formula(row.words)
 
     def is_whole_page(self, rules: list[Rect]) -> bool:
         """Return whether the page has no other columns, and no cells or formulas."""
