@@ -389,6 +389,7 @@ class AsyncSession:
         asked.session_id, asked.follow = self.id, given.get("follow", False)
         asked.omit_margins = given.get("omit_margins", False)
         asked.allow_loss = given.get("allow_loss", False)
+        asked.original_images = given.get("original_images", False)
         if (pages := given.get("pages")) is not None:
             asked.first_page, asked.last_page = pages.start, min(pages.stop - 1, 1 << 30) or -1
         if asked.follow and "timeout" in given:

@@ -110,6 +110,7 @@ def to_page(page: document_pb2.Page, event_id: int = 0) -> Page:
         input=_input(page.input),
         event_id=event_id,
         to_original=tuple(page.to_original),
+        mesh=[list(zip(row.x, row.y, strict=True)) for row in page.mesh],
         lines=[
             Line(block=line.block, words=list(map(_word_of, line.words))) for line in page.lines
         ],

@@ -93,7 +93,16 @@ class WaitOptions(TypedDict, total=False):
     partial: bool | None
 
 
-class ExportOptions(WaitOptions, total=False):
+class PdfOptions(TypedDict, total=False):
+    """Says how to write a searchable PDF."""
+
+    # Write it even if it cannot keep a signature, a lock, an attachment or a note.
+    allow_loss: bool | None
+    # Show each photo as it was sent, and not as the cropped, straight page that was read.
+    original_images: bool | None
+
+
+class ExportOptions(WaitOptions, PdfOptions, total=False):
     """Says which pages to export, and when."""
 
     # Go on as pages are read, until the session is complete.
@@ -102,8 +111,6 @@ class ExportOptions(WaitOptions, total=False):
     pages: range | None
     # As benchmarks ask: the Markdown has no block that is labelled a header, footer or page number.
     omit_margins: bool | None
-    # Write a PDF even if it cannot keep a signature, a lock, an attachment or a note.
-    allow_loss: bool | None
 
 
 def given_options(options: Mapping[str, object], known: type, what: str) -> dict[str, Any]:

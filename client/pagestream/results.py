@@ -74,6 +74,15 @@ class PageInput:
     labels: dict[str, str]
 
 
+def _interpolate(points: list[tuple[float, float]], share: float) -> tuple[float, float]:
+    """Return the point that lies this share of the way along some points, in even steps."""
+    steps = len(points) - 1
+    index = min(max(int(share * steps), 0), steps - 1)
+    (x, y), (next_x, next_y) = points[index : index + 2]
+    rest = share * steps - index
+    return x + rest * (next_x - x), y + rest * (next_y - y)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Page:
     """Holds the result of reading one page.
@@ -117,9 +126,13 @@ class Page:
     check: Literal["none", "sample", "full", "unknown"] = "none"
     # Only from `results(words=True)`.
     lines: list[Line] = field(default_factory=list)
+    # Of a page that was cropped or flattened: where an even grid over it lies on the original.
+    mesh: list[list[tuple[float, float]]] = field(default_factory=list)
 
     def on_original(self, x: float, y: float) -> tuple[float, float]:
         """Map a point of a box to the page as it was sent. Both are measured from 0 to 1."""
+        if self.mesh:
+            return _interpolate([_interpolate(row, x) for row in self.mesh], y)
         a, b, c, d, e, f = self.to_original
         return a * x + b * y + c, d * x + e * y + f
 

@@ -15,7 +15,7 @@ from pagestream_page.decode import files
 from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Raster, TextLayer
 from pagestream_page.decode.source import Page as FilePage
 from pagestream_page.geometry import Rect
-from pagestream_page.image import barcodes, blank, encoding, separators, strips, upright
+from pagestream_page.image import barcodes, blank, colour, encoding, separators, strips, upright
 from pagestream_page.image.ink import Grey, Ink
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 from pagestream_page.layout.text_layer import lay_out
@@ -66,7 +66,7 @@ def _from_text_layer(page: FilePage, text: TextLayer, rotation: int) -> Prepared
 def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptions) -> Prepared:
     """Decide whether a page is empty, and how it lies. A text layer gives `text_rotation`."""
     is_scan = text_rotation is None
-    ink = Ink.of(np.asarray(raster.image.convert("L")))
+    ink = Ink.of(colour.to_grey(raster.image))
     empty = blank.emptiness(raster, ink) if is_scan else None
     if empty and raster.damaged:
         raise UnreadableError("CORRUPT_INPUT", "the page is damaged, and nothing could be drawn")

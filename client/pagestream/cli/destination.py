@@ -10,9 +10,11 @@ import click
 
 from pagestream.aio import AsyncSession
 from pagestream.cli.filing import Filing
+from pagestream.cli.flags import take_pdf
 from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
+from pagestream.options import PdfOptions
 from pagestream.sources import Source
 
 
@@ -24,7 +26,7 @@ def names_spreadsheet(path: Path | None) -> bool:
 
 @dataclass(frozen=True)
 class Destination:
-    """Holds what -o, --format, --pdfa, --split, --name and --allow-loss come to."""
+    """Holds what -o, --format, --pdfa, --split, --name and the flags for a PDF come to."""
 
     path: Path | None
     format: Format
@@ -33,7 +35,7 @@ class Destination:
     template: names.Template | None
     # Whether any of the flags was given.
     is_asked: bool
-    allow_loss: bool
+    pdf: PdfOptions
 
     @classmethod
     def take(cls, flags: dict[str, Any], is_folder: bool = False) -> "Destination":
@@ -56,7 +58,7 @@ class Destination:
         file = None if is_filed or (is_folder and not is_workbook) else path
         format = choose_format(format, file, drop_inputs, pdfa)
         template = names.Template(name or names.DEFAULT) if is_filed else None
-        return cls(path, format, rule, template, any(given), flags.pop("allow_loss"))
+        return cls(path, format, rule, template, any(given), take_pdf(flags))
 
     def filing(self, is_afresh: bool = False, has_many_sessions: bool = False) -> Filing | None:
         """Create the folder, if each document is to have a file."""
@@ -70,7 +72,7 @@ class Destination:
             self.rule,
             is_afresh,
             has_many_sessions,
-            allow_loss=self.allow_loss,
+            pdf=self.pdf,
         )
 
     @contextmanager
@@ -82,7 +84,7 @@ class Destination:
             yield filing
             return
         with open_output(
-            self.path, self.format, inputs, overwrite=overwrite, allow_loss=self.allow_loss
+            self.path, self.format, inputs, overwrite=overwrite, pdf=self.pdf
         ) as output:
             yield output
 

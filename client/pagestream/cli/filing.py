@@ -22,6 +22,7 @@ from pagestream.cli.output.files import (
 from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
 from pagestream.formats import FORMATS, Format
+from pagestream.options import PdfOptions
 from pagestream.results import Document, SessionInfo
 from pagestream.support.filed import FiledRecord, digest
 
@@ -41,7 +42,7 @@ class Filing:
     has_many_sessions: bool = False
     # The files that are being written, since several sessions may be filed at once.
     in_progress: set[Path] = field(default_factory=set)
-    allow_loss: bool = False
+    pdf: PdfOptions = field(default_factory=PdfOptions)
 
     def do_without_images(self, session_id: str) -> None:
         """Raise PagestreamError if the format needs the page images."""
@@ -183,7 +184,7 @@ class _Pass:
             self._filing.format,
             figures=not self._info.drop_inputs,
             may_replace=lambda _: self._may_write(path, document),
-            allow_loss=self._filing.allow_loss,
+            pdf=self._filing.pdf,
         ) as out:
             out.origin = provenance.Origin(
                 frozenset(document.sources), document.origin, self._writer

@@ -9,7 +9,7 @@ import click
 
 from pagestream.cli import page_lists
 from pagestream.formats import FORMATS
-from pagestream.options import InputOptions
+from pagestream.options import InputOptions, PdfOptions
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE
 
 Decorator = Callable[[Any], Any]
@@ -105,10 +105,14 @@ session_id = click.argument("session_id", metavar="ID", envvar="PAGESTREAM_SESSI
 format = flag("--format", type=click.Choice(list(FORMATS)), help="By default, -o's suffix or md.")
 overwrite = flag("--overwrite", is_flag=True, help="Replace a file that is no earlier output.")
 pdfa = flag("--pdfa", is_flag=True, help="Write the PDF as PDF/A-2b, for an archive.")
-allow_loss = flag(
-    "--allow-loss",
-    is_flag=True,
-    help="Write a PDF even if it cannot keep a signature, password, attachment or note.",
+# For `take_pdf`.
+pdf = combine(
+    flag(
+        "--allow-loss",
+        is_flag=True,
+        help="Write a PDF even if it cannot keep a signature, password, attachment or note.",
+    ),
+    flag("--original-images", is_flag=True, help="Do not crop or straighten photos in a PDF."),
 )
 output = combine(
     flag("--output", "-o", type=path, help="A file, instead of stdout."), format, overwrite
@@ -119,7 +123,7 @@ split = combine(
     ),
     flag("--name", metavar="TEMPLATE", help="Of each document.  [default: {date} {title}]"),
     pdfa,
-    allow_loss,
+    pdf,
 )
 # For `Destination`. The path stays as it was typed, since a slash at its end means a folder.
 destination = combine(
@@ -171,6 +175,13 @@ options = combine(
         "--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help="A label."
     ),
 )
+
+
+def take_pdf(flags: dict[str, Any]) -> PdfOptions:
+    """Remove the flags that say how to write a PDF from a command's, and return them."""
+    return PdfOptions(
+        allow_loss=flags.pop("allow_loss"), original_images=flags.pop("original_images")
+    )
 
 
 def take_per_file(given: dict[str, Any]) -> InputOptions:

@@ -205,6 +205,7 @@ class Page(_message.Message):
     DPI_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
     BESIDE_BARCODES_FIELD_NUMBER: _builtins.int
+    MESH_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The page's identity: 1 for the first page that arrived, and so on."""
     position: _builtins.int
@@ -273,7 +274,8 @@ class Page(_message.Message):
     @_builtins.property
     def to_original(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Six numbers, a to f. The point (x, y) of a Box lies at (a*x + b*y + c, d*x + e*y + f) in the
-        page as its file shows it, also from 0 to 1. Empty if there was no image.
+        page as its file shows it, also from 0 to 1. Empty if there was no image. On a page with a
+        `mesh` it is only the nearest such map.
         """
 
     @_builtins.property
@@ -289,6 +291,13 @@ class Page(_message.Message):
     @_builtins.property
     def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys of the corrections that people have made to its text."""
+
+    @_builtins.property
+    def mesh(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeshRow]:
+        """Where the points of an even grid over the page that was read, from edge to edge, lie in the page
+        as its file shows it. The rows run from the top down, and the map is bilinear between points.
+        Empty unless a sheet was cut out of its background or its lines were flattened.
+        """
 
     def __init__(
         self,
@@ -323,14 +332,45 @@ class Page(_message.Message):
         dpi: _builtins.int = ...,
         language: _builtins.str = ...,
         beside_barcodes: Global___BesideBarcodes.ValueType = ...,
+        mesh: _abc.Iterable[Global___MeshRow] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "beside_barcodes", b"beside_barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "language", b"language", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "barcodes", b"barcodes", "beside_barcodes", b"beside_barcodes", "blocks", b"blocks", "born_digital", b"born_digital", "cached", b"cached", "check", b"check", "context", b"context", "corrections", b"corrections", "detail", b"detail", "dpi", b"dpi", "engine", b"engine", "height", b"height", "input", b"input", "kv_tokens", b"kv_tokens", "language", b"language", "lines", b"lines", "lookahead", b"lookahead", "markdown", b"markdown", "mesh", b"mesh", "number", b"number", "position", b"position", "raw", b"raw", "reason", b"reason", "revision", b"revision", "rotation", b"rotation", "skew", b"skew", "source", b"source", "status", b"status", "to_original", b"to_original", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Page: _TypeAlias = Page  # noqa: Y015
+
+@_typing.final
+class MeshRow(_message.Message):
+    """A row of a page's mesh, from left to right. All rows have the same number of points."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def x(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each point's distance from the left of the page as its file shows it, from 0 to 1."""
+
+    @_builtins.property
+    def y(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each point's distance from the top."""
+
+    def __init__(
+        self,
+        *,
+        x: _abc.Iterable[_builtins.float] | None = ...,
+        y: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeshRow: _TypeAlias = MeshRow  # noqa: Y015
 
 @_typing.final
 class Line(_message.Message):

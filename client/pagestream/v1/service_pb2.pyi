@@ -1873,6 +1873,7 @@ class ExportRequest(_message.Message):
     FIGURE_FOLDER_FIELD_NUMBER: _builtins.int
     OMIT_MARGINS_FIELD_NUMBER: _builtins.int
     ALLOW_LOSS_FIELD_NUMBER: _builtins.int
+    ORIGINAL_IMAGES_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     format: Global___ExportFormat.ValueType
@@ -1895,6 +1896,10 @@ class ExportRequest(_message.Message):
     """For PDF and PDFA: write the file even if it cannot keep an input's signature, password,
     restrictions, attachments or notes. Otherwise such an export fails with WOULD_LOSE.
     """
+    original_images: _builtins.bool
+    """For PDF and PDFA: keep each image file as it was sent. Otherwise one whose Page has a `mesh`
+    is shown as it was read, cropped and straight.
+    """
     def __init__(
         self,
         *,
@@ -1906,10 +1911,11 @@ class ExportRequest(_message.Message):
         figure_folder: _builtins.str = ...,
         omit_margins: _builtins.bool = ...,
         allow_loss: _builtins.bool = ...,
+        original_images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_loss", b"allow_loss", "figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "omit_margins", b"omit_margins", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_loss", b"allow_loss", "figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "omit_margins", b"omit_margins", "original_images", b"original_images", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

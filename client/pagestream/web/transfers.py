@@ -14,7 +14,7 @@ from fastapi.responses import StreamingResponse
 
 from pagestream import AsyncSession, Receipt, SessionInfo
 from pagestream.formats import FORMATS, Format
-from pagestream.options import PutOptions
+from pagestream.options import PdfOptions, PutOptions
 from pagestream.sources import OpenSource
 
 _PART = 1 << 20
@@ -77,10 +77,10 @@ async def export(
     format: Format,
     pages: range | None = None,
     partial: bool = False,
-    allow_loss: bool = False,
+    **pdf: Unpack[PdfOptions],
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
-    parts = session.export(format, pages=pages, partial=partial, allow_loss=allow_loss)
+    parts = session.export(format, pages=pages, partial=partial, **pdf)
     response, info = await download(parts, FORMATS[format].media_type), await session.status()
     response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
     return named(response, _stem(info) + FORMATS[format].suffix)

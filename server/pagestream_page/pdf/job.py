@@ -20,6 +20,8 @@ class PdfJob:
     for_archive: bool
     # Write it even if it cannot keep a signature, a lock, an attachment or a note.
     allow_loss: bool = False
+    # Keep a photo as it was sent, although it was cropped or flattened to be read.
+    original_images: bool = False
     password: str = field(default="", repr=False)
     # The keys are the sequence numbers of the inputs.
     files: Mapping[int, InputFile] = field(default_factory=dict)

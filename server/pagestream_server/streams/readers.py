@@ -89,5 +89,5 @@ class Readers:
         if needs_scans(asked.format):
             state.check_inputs_kept(session)
         scans = Scans(self.database, self.notifier, self.jobs, self.new_files(), session)
-        pdf = SearchablePdf(self.jobs, Requester(session.tenant), scans, asked.allow_loss)
+        pdf = SearchablePdf(self.jobs, Requester(session.tenant), scans, asked)
         return Export(session, asked, snapshot, scans, pdf)

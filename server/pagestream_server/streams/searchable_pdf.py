@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pagestream.v1.document_pb2 import Page
+from pagestream.v1.service_pb2 import ExportRequest
 from pagestream_page.inputs import InputFile, UnreadableError
 from pagestream_page.pdf.job import WOULD_LOSE, PdfJob
 from pagestream_server.errors import (
@@ -22,9 +23,9 @@ from pagestream_server.workers.jobs import Jobs
 class SearchablePdf:
     """Writes one export's PDF into the folder of its scans."""
 
-    def __init__(self, jobs: Jobs, who: Requester, scans: Scans, allow_loss: bool) -> None:
+    def __init__(self, jobs: Jobs, who: Requester, scans: Scans, asked: ExportRequest) -> None:
         self._jobs, self._who, self._scans = jobs, who, scans
-        self._allow_loss = allow_loss
+        self._asked = asked
 
     def _password(self, page: Page, source: InputRecord, before: str) -> str:
         """Return the copy's password, which must keep each page as safe as the page's own did."""
@@ -46,7 +47,9 @@ class SearchablePdf:
         scans = self._scans
         files: dict[int, InputFile] = {}
         target = scans.files.make_folder() / "book.pdf"
-        job = PdfJob(target, for_archive, self._allow_loss, files=files)
+        job = PdfJob(
+            target, for_archive, self._asked.allow_loss, self._asked.original_images, files=files
+        )
         password = ""
         sequences = {}
         async for page in pages:

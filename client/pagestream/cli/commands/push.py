@@ -21,7 +21,7 @@ from pagestream.formats import Format
 @flags.flag("--session", metavar="ID", required=True, help="It is opened if it does not exist.")
 @flags.files
 @flags.output
-@flags.allow_loss
+@flags.pdf
 @flags.no_wait
 @flags.flag(
     "--sequence",
@@ -39,7 +39,6 @@ async def push(
     files: list[Path],
     output: Path | None,
     format: Format | None,
-    allow_loss: bool,
     no_wait: bool,
     sequence: int | None,
     skip_unreadable: bool,
@@ -52,9 +51,8 @@ async def push(
     batch = Batch(
         gather(run, files, not skip_unreadable), flags.take_per_file(options), skip_unreadable
     )
-    with open_output(
-        output, format, batch.files, overwrite=run.overwrite, allow_loss=allow_loss
-    ) as out:
+    pdf = flags.take_pdf(options)
+    with open_output(output, format, batch.files, overwrite=run.overwrite, pdf=pdf) as out:
         async with run.connect(session, reads=True) as client:
             document = await client.open(session, **options)
             before = await status_for(document, None if no_wait else out)

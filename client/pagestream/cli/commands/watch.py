@@ -241,7 +241,7 @@ async def watch(
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)
     with Watcher(folder, timing, state=state) as watcher:
-        outputs = OutputFolder(output, to.format, options["drop_inputs"], allow_loss=to.allow_loss)
+        outputs = OutputFolder(output, to.format, options["drop_inputs"], pdf=to.pdf)
         async with run.connect(own=True, model=model) as client:
             # A wrong address or token should show now, and not when the first file comes.
             await client.info()

@@ -49,7 +49,7 @@ async def _parts(
             )
         else:
             export = session.export(
-                output.format, follow=follow, pages=run, partial=True, allow_loss=output.allow_loss
+                output.format, follow=follow, pages=run, partial=True, **output.pdf
             )
         try:
             async with aclosing(export) as parts:

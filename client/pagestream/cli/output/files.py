@@ -20,6 +20,7 @@ from pagestream.cli.output.figures import Figures
 from pagestream.cli.output.screen import say
 from pagestream.errors import PagestreamError
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
+from pagestream.options import PdfOptions
 from pagestream.sources import Source
 
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
@@ -75,8 +76,7 @@ class Output:
     is_draft: bool = False
     figures: Figures | None = None
     origin: provenance.Origin = field(default_factory=provenance.Origin)
-    # A PDF is to be written even if it cannot keep all that its files had.
-    allow_loss: bool = False
+    pdf: PdfOptions = field(default_factory=PdfOptions)
 
     def restart(self) -> None:
         """Empty the draft and drop its figures, so that the document can be written again."""
@@ -93,12 +93,12 @@ class Output:
             self.figures = None
 
 
-def _stream(file: BinaryIO, format: Format, allow_loss: bool) -> Output:
+def _stream(file: BinaryIO, format: Format, pdf: PdfOptions) -> Output:
     if FORMATS[format].is_binary and file.isatty():
         raise click.UsageError(
             f"{format} would garble the terminal; give -o FILE, or redirect stdout"
         )
-    return Output(file, format, allow_loss=allow_loss)
+    return Output(file, format, pdf=pdf)
 
 
 @contextmanager
@@ -196,22 +196,23 @@ def open_output(
     overwrite: bool = False,
     figures: bool = True,
     may_replace: Callable[[provenance.Origin], bool] | None = None,
-    allow_loss: bool = False,
+    pdf: PdfOptions | None = None,
 ) -> Iterator[Output]:
     """Yield an output for `path`, or for stdout. A file appears only if the block succeeds.
 
     A name that the user gave replaces any earlier output. For a name that we chose, `may_replace`
     is asked with the new output's origin. Raises OutputTakenError if the file is to stay.
     """
+    pdf = pdf or PdfOptions()
     if path is None or str(path) == "-":
-        yield _stream(sys.stdout.buffer, format, allow_loss)
+        yield _stream(sys.stdout.buffer, format, pdf)
         return
     check_not_an_input(path, inputs)
     with ExitStack() as stack:
         if path.exists() and not path.is_file():
             with _creating(path):
                 stream = stack.enter_context(path.open("wb"))
-            yield _stream(stream, format, allow_loss)
+            yield _stream(stream, format, pdf)
             return
 
         def check() -> None:
@@ -231,7 +232,7 @@ def open_output(
         beside = Figures(target) if format == "md" else None
         if beside:
             stack.callback(beside.discard)
-        output = Output(draft, format, True, beside if figures else None, allow_loss=allow_loss)
+        output = Output(draft, format, True, beside if figures else None, pdf=pdf)
         yield output
         _publish(output, target, check)
         if beside:

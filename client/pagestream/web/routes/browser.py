@@ -54,7 +54,7 @@ async def view(session: Session, position: Number, scan: bool = True) -> Respons
         return Response(status_code=204)
     # The query tells the browser when the image has changed.
     source = f"/v1/sessions/{quote(session.id, safe='')}/pages/{page.number}/image"
-    source += f"?of={page.input.sequence},{page.rotation},{page.skew}"
+    source += f"?of={page.input.sequence},{page.rotation},{page.skew},{page.width}"
     image = viewer.Image(source, page.width, page.height) if scan and page.width else None
     return HTMLResponse(viewer.section(page, image))
 

@@ -38,6 +38,7 @@ class Read(Reading):
 
     format: Format = "md"
     allow_loss: bool = False
+    original_images: bool = False
 
 
 class Open(Reading):
@@ -88,8 +89,9 @@ async def read(
 ) -> Response:
     """Read one or more files as one document, and answer with its export. Nothing is kept."""
     how.language = how.language or gateway_of(request).language
+    pdf = how.model_dump(include={"allow_loss", "original_images"})
     opening = temporary_session(
-        client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format", "allow_loss"})
+        client, "read", ttl=BRIEFLY, **how.model_dump(exclude={"format", *pdf})
     )
     session = await until_sent.enter_async_context(opening)
     for each in file:
@@ -101,7 +103,7 @@ async def read(
         # Events tell of the end sooner than the export's own polling would.
         async for _ in session.pages():
             pass
-        return await transfers.export(session, how.format, allow_loss=how.allow_loss)
+        return await transfers.export(session, how.format, **pdf)
 
     return await while_connected(request, once_read())
 
@@ -193,12 +195,14 @@ async def export(
     last: Number = LAST_PAGE,
     partial: bool = False,
     allow_loss: bool = False,
+    original_images: bool = False,
 ) -> Response:
     """Stream the pages at these positions once they are read, or with `partial` those that are."""
     pages = None if (first, last) == (1, LAST_PAGE) else span(first, last)
-    return await while_connected(
-        request, transfers.export(session, format, pages, partial, allow_loss)
+    answer = transfers.export(
+        session, format, pages, partial, allow_loss=allow_loss, original_images=original_images
     )
+    return await while_connected(request, answer)
 
 
 @router.get("/sessions/{id}/positions/{position}")
