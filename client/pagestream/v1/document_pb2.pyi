@@ -472,6 +472,7 @@ class Block(_message.Message):
     PAGE_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     DOUBTFUL_FIELD_NUMBER: _builtins.int
+    HEADING_SIZE_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """An open set: text, title, header, footer, page_number, page_footnote, image, image_caption,
     table, equation, formula (one that is kept as a picture), code, list, and others.
@@ -479,7 +480,7 @@ class Block(_message.Message):
     text: _builtins.str
     """Plain text, with maths as LaTeX. For a table, a line for each row with tabs between cells."""
     level: _builtins.int
-    """A title's heading level from 1; 0 when there is none."""
+    """A title's heading level, or how deeply an item of a list is nested, from 1; 0 when there is none."""
     continues: _builtins.bool
     """The model marked this block as going on later."""
     continuation: _builtins.bool
@@ -489,6 +490,10 @@ class Block(_message.Message):
     confidence: _builtins.float
     """From 0 to 1, when the session asks for `confidence`: the geometric mean of the probabilities
     that the model gave the block's tokens.
+    """
+    heading_size: _builtins.float
+    """The font size of a title that the pipeline engine recognised, as a share of the page's longer
+    side; otherwise 0. An export gives titles of one size one `level`.
     """
     @_builtins.property
     def box(self) -> Global___Box:
@@ -517,10 +522,11 @@ class Block(_message.Message):
         page: _builtins.int = ...,
         confidence: _builtins.float | None = ...,
         doubtful: _abc.Iterable[Global___Word] | None = ...,
+        heading_size: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence", "continuation", b"continuation", "continues", b"continues", "doubtful", b"doubtful", "label", b"label", "level", b"level", "page", b"page", "rows", b"rows", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence", "continuation", b"continuation", "continues", b"continues", "doubtful", b"doubtful", "heading_size", b"heading_size", "label", b"label", "level", b"level", "page", b"page", "rows", b"rows", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
     _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
