@@ -63,3 +63,14 @@ def prepare(path, index=0, *, folder=None, password="", limits=None, **options):
 
 def count(path, password="", limits=None):
     return files.count_pages(InputFile(path, password), limits or LIMITS)
+
+
+def blocks_of(path, index=0):
+    """The blocks of a page that is taken from its text layer."""
+    content = render.text_layer(InputFile(path), index, 0, LIMITS)
+    assert content is not None, "the page was not taken to be born digital"
+    return content.blocks
+
+
+def texts_of(path, index=0):
+    return [block.text for block in blocks_of(path, index)]

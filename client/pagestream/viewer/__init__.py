@@ -20,6 +20,9 @@ _KINDS = {
     **dict.fromkeys(("image_caption", "image_footnote", "page_footnote", "aside_text"), "note"),
 }
 
+# The style sheet indents the items of a list down to this level.
+_DEEPEST_ITEM = 6
+
 # Some text, and the model's confidence in it if it is a doubtful word.
 _Piece = tuple[str, float | None]
 
@@ -74,6 +77,7 @@ def _block(block: Block) -> dict[str, Any]:
         "kind": _KINDS.get(block.label, "text"),
         # The document and its pages take the first two levels.
         "heading": min(max(block.level, 1) + 2, 6),
+        "depth": min(block.level, _DEEPEST_ITEM) if block.label == "list" else 0,
         "box": block.box,
         "confidence": block.confidence,
         "pieces": list(_pieces(block.text, 0, doubtful)),

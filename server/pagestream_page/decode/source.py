@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
-from pagestream_page.geometry import Rect, Word
+from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.inputs import UnreadableError
 
 # A3 at 300 dpi, which is more than any of the models takes in.
@@ -60,6 +60,14 @@ class Scan:
     is_exotic: bool = False
 
 
+class Field(NamedTuple):
+    """Holds a form's field for text, with the words of its value, which are among the page's."""
+
+    box: Rect
+    words: list[Word]
+    has_line_breaks: bool
+
+
 @dataclass(frozen=True)
 class TextContent:
     """Holds what a page that was born digital shows when it is upright, in points."""
@@ -70,6 +78,9 @@ class TextContent:
     words: list[Word]
     rules: list[Rect]
     pictures: list[Rect]
+    fields: list[Field]
+    # How many of the words stand for check boxes and radio buttons.
+    check_boxes: int
 
 
 class TextLayer(Protocol):
@@ -88,6 +99,9 @@ class TextLayer(Protocol):
 
     def nearby_words(self) -> set[str]:
         """Return the words of the pages around it, in lower case."""
+
+    def sample(self) -> list[list[Line]]:
+        """Return the lines of pages from all over the file, which are the same for every page."""
 
 
 class Page(Protocol):

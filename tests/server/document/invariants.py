@@ -22,10 +22,10 @@ MARKUP = [
 MARKDOWN = [
     *("<script>", "<!--", "[a](b)", "![a](b)", "<http://a.b>", "http://a.b", "www.", "[a]: b"),
     *("|", "\\", "`", "*", "_", "#", "$", "$$", "\n", " ", "    ", "1.", "-", "=", ">", "&lt;"),
-    *("a", "~~~", "\x1b", "\r", "\u2028", "(", "]", "\\href"),
+    *("[x]", "[ ]", ":", "a", "~~~", "\x1b", "\r", "\u2028", "(", "]", "\\href"),
 ]
 _CELL_TAG = re.compile(r"</?(?:t[a-z]{1,4}|br|col[a-z]{0,5}|caption)[\s/][^<>]*>", re.IGNORECASE)
-_WRITTEN = {"p", "ul", "ol", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
+_WRITTEN = {"p", "br", "ul", "ol", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
 _WRITTEN |= {f"h{level}" for level in range(1, 7)}
 
 

@@ -64,7 +64,7 @@ def test_text_on_a_page_stays_text_even_when_it_is_joined(text, more, label):
     emphasis = {"em", "strong"} if "$" in markdown else set()
     # A few bare marks are no heading, whatever the model calls them.
     specks = {"p"} if any(is_speck(one) for sheet in sheets for one in parse(sheet)) else set()
-    assert set(re.findall(r"<(\w+)", html)) <= allowed | emphasis | specks
+    assert set(re.findall(r"<(\w+)", html)) <= allowed | emphasis | specks | {"br"}
     if label == "table":
         assert html.count("<th>") == 2
         assert html.count(">end<") == html.count("<tr>")

@@ -12,6 +12,8 @@ from typing import Any, cast
 import pymupdf
 from PIL import Image, ImageChops
 
+from pagestream_page.decode.pdf import symbols
+from pagestream_page.decode.pdf.fonts import is_for_large_signs
 from pagestream_page.decode.pdf.survey import Survey
 from pagestream_page.decode.source import Raster
 
@@ -46,11 +48,11 @@ _PREVIEW_PIXELS = 1000
 _BLEED_PIXELS = 2
 # The text rendering mode that draws nothing.
 _INVISIBLE = 3
-_TICKED_FIELDS = pymupdf.mupdf.PDF_WIDGET_TYPE_CHECKBOX, pymupdf.mupdf.PDF_WIDGET_TYPE_RADIOBUTTON
 
 
 def _text(span: Span) -> str:
-    return "".join(chr(c[0]) if 0 <= c[0] <= 0x10FFFF else "\ufffd" for c in span["chars"])
+    text = "".join(chr(c[0]) if 0 <= c[0] <= 0x10FFFF else "\ufffd" for c in span["chars"])
+    return text.translate(symbols.table_of(span["font"]))
 
 
 def _length(span: Span) -> int:
@@ -89,7 +91,8 @@ def _is_not_language(text: str) -> bool:
 
 
 def _is_garbled(spans: list[Span], total: int) -> bool:
-    text = " ".join(map(_text, spans))
+    # TeX's large brackets have no names, and belong to formulas that are kept as pictures.
+    text = " ".join(_text(span) for span in spans if not is_for_large_signs(span["font"]))
     unmapped = sum(
         count
         for character, count in Counter(text).items()
@@ -165,8 +168,7 @@ def text_angle(page: pymupdf.Page, survey: Survey, draw: Callable[[int], Raster]
     It returns None if the text layer cannot be trusted.
     """
     covered = sum(image.share for image in survey.images)
-    # A tick is not text.
-    if not survey.has_text or covered >= _MOSTLY_IMAGES_SHARE or any(page.widgets(_TICKED_FIELDS)):
+    if not survey.has_text or covered >= _MOSTLY_IMAGES_SHARE:
         return None
     spans = page.get_texttrace()
     total = sum(map(_length, spans))

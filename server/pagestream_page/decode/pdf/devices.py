@@ -57,24 +57,29 @@ def glyph_matrix(span: Any, item: Any) -> Any:
     return mupdf.ll_fz_make_matrix(font.a, font.b, font.c, font.d, item.x, item.y)
 
 
+def show_glyph(text: Any, span: Any, item: Any, matrix: Any, code: int) -> None:
+    """Add an item of a span to another `FzText`, at this `fz_matrix` and with this code point."""
+    mupdf.ll_fz_show_glyph_aux(
+        text.m_internal,
+        span.font,
+        matrix,
+        item.adv,
+        item.gid,
+        code,
+        item.cid,
+        span.wmode,
+        span.bidi_level,
+        span.markup_dir,
+        span.language,
+    )
+
+
 def without(text: Any, indexes: Container[int]) -> Any:
     """Return a copy of an `FzText` that lacks the items at these indexes."""
     copy = mupdf.FzText()
     for index, (span, item) in enumerate(glyphs(text)):
         if index not in indexes:
-            mupdf.ll_fz_show_glyph_aux(
-                copy.m_internal,
-                span.font,
-                glyph_matrix(span, item),
-                item.adv,
-                item.gid,
-                item.ucs,
-                item.cid,
-                span.wmode,
-                span.bidi_level,
-                span.markup_dir,
-                span.language,
-            )
+            show_glyph(copy, span, item, glyph_matrix(span, item), item.ucs)
     return copy
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pymupdf
 
+from pagestream_page.decode.pdf.shapes import Path
 from pagestream_page.geometry import Rect
 
 # Anything thicker is an area, and anything shorter a dot.
@@ -12,9 +13,9 @@ _MAX_RULE_POINTS = 2.5
 _MIN_PICTURE_POINTS = 25
 
 
-def _path_boxes(page: pymupdf.Page) -> Iterator[Rect]:
+def _path_boxes(paths: list[Path]) -> Iterator[Rect]:
     """Yield the box of each line and rectangle, and of each side of a stroked rectangle."""
-    for path in page.get_cdrawings():
+    for path in paths:
         for kind, *points in path["items"]:
             if kind == "l":
                 yield Rect.around(Rect(x, y, x, y) for x, y in points)
@@ -45,9 +46,9 @@ def _transposed(boxes: list[Rect]) -> list[Rect]:
     return [Rect(top, left, bottom, right) for left, top, right, bottom in boxes]
 
 
-def rules(page: pymupdf.Page) -> list[Rect]:
+def rules(paths: list[Path]) -> list[Rect]:
     """Return the straight lines that run across or down the page, with their parts joined."""
-    boxes = list(_path_boxes(page))
+    boxes = list(_path_boxes(paths))
     horizontal = [box for box in boxes if box.height <= _MAX_RULE_POINTS < box.width]
     vertical = [box for box in boxes if box.width <= _MAX_RULE_POINTS < box.height]
     return _joined(horizontal) + _transposed(_joined(_transposed(vertical)))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -13,9 +13,11 @@ from PIL import Image
 
 from pagestream_page import hyphens
 from pagestream_page.decode.pdf import born_digital
+from pagestream_page.decode.pdf.sample import sample_pages
 from pagestream_page.decode.pdf.survey import Survey
 from pagestream_page.decode.pdf.text_layer import PdfText
 from pagestream_page.decode.source import MAX_EDGE, Raster, check_size, fitting
+from pagestream_page.geometry import Line
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 
 # What Baidu renders at.
@@ -46,8 +48,14 @@ def _image_of(pixmap: pymupdf.Pixmap) -> Image.Image:
 class PdfPage:
     """Implements `Page` for a page of a PDF."""
 
-    def __init__(self, page: pymupdf.Page, limits: Limits, nearby: Callable[[], set[str]]) -> None:
-        self.page, self._nearby = page, nearby
+    def __init__(
+        self,
+        page: pymupdf.Page,
+        limits: Limits,
+        nearby: Callable[[], set[str]],
+        sample: Callable[[], list[list[Line]]],
+    ) -> None:
+        self.page, self._nearby, self._sample = page, nearby, sample
         self._drawing = page.get_displaylist()
         self._survey = Survey(self._drawing)
         for image in self._survey.images:
@@ -88,7 +96,7 @@ class PdfPage:
         angle = born_digital.text_angle(self.page, self._survey, self.draw)
         if angle is None:
             return None
-        return PdfText(self.page, angle, self._size(MAX_EDGE), self._nearby)
+        return PdfText(self.page, angle, self._size(MAX_EDGE), self._nearby, self._sample)
 
 
 class PdfFile:
@@ -104,6 +112,7 @@ class PdfFile:
             raise UnreadableError("PASSWORD_REQUIRED", cause)
         self.page_count = int(self._document.page_count)
         self._words_of = lru_cache(4 * _NEARBY)(self._words)
+        self._sample = cache(partial(sample_pages, self._document))
 
     def _words(self, index: int) -> set[str]:
         return hyphens.vocabulary(self._document[index].get_text())
@@ -155,10 +164,13 @@ class PdfFile:
         # MuPDF would keep the decoded images of every page before.
         pymupdf.TOOLS.store_shrink(100)
         pymupdf.TOOLS.reset_mupdf_warnings()
-        return PdfPage(self._document[index], self._limits, partial(self._nearby, index))
+        return PdfPage(
+            self._document[index], self._limits, partial(self._nearby, index), self._sample
+        )
 
     def close(self) -> None:
         """Close the file, and empty MuPDF's cache of decoded images."""
         self._words_of.cache_clear()
+        self._sample.cache_clear()
         self._document.close()
         pymupdf.TOOLS.store_shrink(100)

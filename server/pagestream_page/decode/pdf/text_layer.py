@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import pymupdf
 from PIL import Image
 
-from pagestream_page.decode.pdf import drawings
+from pagestream_page.decode.pdf import combs, drawings, marks, shapes
+from pagestream_page.decode.pdf.shown_text import turn_matrix
+from pagestream_page.decode.pdf.widgets import shown_widgets
 from pagestream_page.decode.pdf.words import visible_words
 from pagestream_page.decode.source import TextContent
-from pagestream_page.geometry import Word
+from pagestream_page.geometry import Line, Rect, Word
 
 # The preview must show small text, but a poster must not fill the memory.
 _MIN_PREVIEW_PIXELS = 1400
@@ -28,6 +30,24 @@ def _preview(page: pymupdf.Page, words: list[Word]) -> Image.Image:
     return Image.frombytes("L", (pixmap.width, pixmap.height), pixmap.samples_mv)
 
 
+def _content(original: pymupdf.Page, matrix: pymupdf.Matrix, upright: pymupdf.Page) -> TextContent:
+    widgets = list(shown_widgets(original, matrix))
+    words, fields = visible_words(original, widgets, matrix)
+    preview, paths = _preview(upright, words), upright.get_cdrawings()
+    rules, view = drawings.rules(paths), shapes.View(preview, Rect(*upright.rect))
+    words = combs.joined_between_rules(words, rules)
+    found = marks.find(words, widgets, shapes.find(paths, rules), rules, view)
+    return TextContent(
+        upright,
+        preview,
+        words=marks.among_words(found, words) + [w for field in fields for w in field.words],
+        rules=marks.without_frames(found, rules),
+        pictures=drawings.pictures(upright),
+        fields=fields,
+        check_boxes=sum(mark.is_check_box for mark in found),
+    )
+
+
 @dataclass(frozen=True)
 class PdfText:
     """Implements `TextLayer` for a PDF page whose text can be trusted."""
@@ -37,6 +57,7 @@ class PdfText:
     angle: int
     size: tuple[int, int]
     nearby_words: Callable[[], set[str]]
+    sample: Callable[[], list[list[Line]]]
 
     @property
     def rotation(self) -> int:
@@ -58,6 +79,4 @@ class PdfText:
                 copy[0].remove_rotation()
                 page = copy[0]
             # The words are the original's, since a copy shows the layers that are switched off.
-            words = visible_words(self.page, self.rotation)
-            preview = _preview(page, words)
-            yield TextContent(page, preview, words, drawings.rules(page), drawings.pictures(page))
+            yield _content(self.page, turn_matrix(self.page, self.rotation), page)

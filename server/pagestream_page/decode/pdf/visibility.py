@@ -18,6 +18,7 @@ from pymupdf import mupdf
 from pagestream_page.decode.pdf.devices import glyph_matrix, glyphs
 from pagestream_page.decode.pdf.selective_drawing import Pixels, draw_ink, draw_page
 from pagestream_page.decode.pdf.text_runs import MIN_FONT_POINTS, Run, TextRuns, meeting
+from pagestream_page.decode.pdf.widgets import shown_widgets
 from pagestream_page.geometry import Rect
 
 # Ink differs from its background by so many of 255 levels, in some channel. Rounding in a blend
@@ -40,6 +41,8 @@ _CAPITAL_EMS = 0.7
 # A ruling line has the text's colour to so many levels, and leaves most of a letter's place free.
 _SAME_COLOUR = 96
 _MAX_RULED_SHARE = 0.5
+# A form field clips its text inside its border.
+_FIELD_INSET_POINTS = 3
 
 
 @dataclass(frozen=True)
@@ -194,6 +197,29 @@ def _judge(
             yield number, _hidden_items(runs[number], picture, paper)
 
 
+def _show_scrolled_text(page: pymupdf.Page, runs: list[Run], hidden: dict[int, set[int]]) -> None:
+    """Take a field's text to show if only its box cuts it off, since a viewer scrolls it."""
+    cut = {runs[number].annotation for number, items in hidden.items() if items} - {0}
+    for widget in shown_widgets(page, pymupdf.Identity) if cut else ():
+        if widget.number not in cut or widget.is_ticked is not None:
+            continue
+        numbers = [n for n, run in enumerate(runs) if run.annotation == widget.number]
+        left, top, right, bottom = widget.box
+        inner = Rect(left + _FIELD_INSET_POINTS, top, right - _FIELD_INSET_POINTS, bottom)
+        is_shown = [
+            index not in hidden.get(number, ())
+            for number in numbers
+            for index, (span, item) in enumerate(glyphs(runs[number].text))
+            if item.gid >= 0 and _lies_within(_Letter.of(runs[number], span, item), inner)
+        ]
+        if is_shown and all(is_shown):
+            hidden.update({number: set() for number in numbers if runs[number].is_painted})
+
+
+def _lies_within(letter: _Letter, box: Rect) -> bool:
+    return letter.has_ink and Rect.around([letter.box, letter.cell, box]) == box
+
+
 def examine(page: pymupdf.Page) -> PageText:
     """Find a page's text runs and their hidden letters. It draws the page only if it has to."""
     listed, paper = TextRuns(page), Rect(*page.rect)
@@ -211,6 +237,7 @@ def examine(page: pymupdf.Page) -> PageText:
             hidden[number] = _all_items(run)
     if to_draw:
         hidden.update(_judge(page, runs, to_draw))
+        _show_scrolled_text(page, runs, hidden)
     return PageText(
         runs, {number: items for number, items in hidden.items() if items}, listed.spellings
     )

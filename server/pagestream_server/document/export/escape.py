@@ -16,8 +16,12 @@ _COMMAND = re.compile(
     r"\\(?:href|url|includegraphics|html[A-Z]|require|style|class|cssId|csname|mmlToken"
     r"|[gex]?def(?![a-z])|let(?![a-z])|(?:re)?new(?:command|environment))"
 )
+# A check box stays as it is, so what could make it a link or define one is escaped in its place.
 # The last two would make links of bare addresses.
-_INLINE = re.compile(r"[\\`*_\[\]<|~]|&(?=#?\w{1,32};)|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_INLINE = re.compile(
+    r"(?-i:(\[[x ]\])|(?<=\[[x ]\])[(:])|[\\`*_\[\]<|~]|&(?=#?\w{1,32};)|:(?=//)|(?<=www)\.",
+    re.IGNORECASE,
+)
 _LIVE_IN_MATHS = re.compile(
     r"<(?=\S)|\](?=[(\[:])|:(?=//)|www(?=\.)|~(?=~)|&(?=#?\w{1,32};)", re.IGNORECASE
 )
@@ -25,7 +29,7 @@ _LINE_START = re.compile(r"^(?:[#>+=-]|:(?=-)|[0-9]{1,9}(?=[.)](?:\s|$)))")
 
 
 def _plain(text: str) -> str:
-    return _INLINE.sub(r"\\\g<0>", text)
+    return _INLINE.sub(lambda match: match[1] or f"\\{match[0]}", text)
 
 
 def _prose(text: str) -> str:

@@ -14,6 +14,7 @@ from pagestream import viewer
 from pagestream.convert import to_page
 from pagestream.v1 import document_pb2 as pb
 from pagestream_page.results import Picture
+from pagestream_server.document.export.settled import settled_pages
 from pagestream_server.document.export.source import Document
 from pagestream_server.document.status import is_flagged
 
@@ -49,7 +50,7 @@ async def write(document: Document) -> AsyncIterator[bytes]:
     macros = await asyncio.to_thread(_macros)
     yield str(macros.opening(document.session, document.model)).encode()
     pages = flagged = doubtful = 0
-    async for page in document.pages():
+    async for page in settled_pages(document):
         pages += 1
         flagged += is_flagged(page)
         doubtful += sum(len(block.doubtful) for block in page.blocks)

@@ -2,17 +2,18 @@
 
 import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import nh3
 
 from pagestream.v1.document_pb2 import Block, Page, TableCell, TableRow
+from pagestream_page.layout.markers import BULLETS, DASHES
 from pagestream_server.document.export import escape
 from pagestream_server.document.stitch import tables
 from pagestream_server.document.stitch.stitcher import End, Missing, More, Piece, Start, Stitcher
 
 _PREFIXES = {"checkbox_selected": "- [x] ", "checkbox_unselected": "- [ ] "}
-_BULLET = re.compile(r"^[-*\u00b7\u2022\u25aa\u25e6]\s+")
+_BULLET = re.compile(rf"^[{re.escape(''.join(sorted(BULLETS | DASHES)))}]\s+")
 # The Unlimited-OCR models write an item of a list as text. Before a figure, the dash is a minus.
 _ITEM = re.compile(r"[-\u2022] (?=[^\W\d_])")
 _NUMBERED = re.compile(r"[0-9]{1,9}[.)] ")
@@ -47,13 +48,47 @@ def _code(text: str) -> str:
     return f"{fence}\n{text}\n{fence}"
 
 
-def _list(text: str) -> str:
-    items = []
+def _items(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the marker and the text of each line. Markdown counts only in figures."""
     for line in filter(None, map(str.strip, text.splitlines())):
         number = _NUMBERED.match(line)
         body = line[number.end() :] if number else _BULLET.sub("", line)
-        items.append((number[0] if number else "- ") + escape.paragraph(body))
-    return "\n".join(items)
+        yield number[0] if number else "- ", escape.paragraph(body)
+
+
+def _with_breaks(paragraph: str) -> str:
+    """Two spaces end a line in Markdown, which would otherwise run the lines together."""
+    return paragraph.replace("\n", "  \n")
+
+
+def _skips(before: str, marker: str) -> bool:
+    """Return whether two markers are numbers of one kind, and the second is not the next."""
+    is_alike = before[-2:] == marker[-2:] != "- "
+    return is_alike and int(marker[:-2]) != int(before[:-2]) + 1
+
+
+class _Lists:
+    """Indents each item to where the text of the one that holds it begins, as CommonMark asks."""
+
+    def __init__(self) -> None:
+        # The level and the marker of the last item, after those of the items that hold it.
+        self._branch: list[tuple[int, str]] = []
+
+    def end(self) -> None:
+        self._branch = []
+
+    def write(self, text: str, level: int) -> str:
+        """Return each line of a text as an item. A model's list has the level 0."""
+        lines = []
+        for marker, body in _items(text):
+            ancestors = [item for item in self._branch if item[0] < max(level, 1)]
+            indent = " " * sum(len(its_marker) for _, its_marker in ancestors)
+            # Markdown would count on from the item before, whatever number this one has.
+            if level and _skips(dict(self._branch).get(level, ""), marker):
+                lines.append(f"{indent}<!-- the numbers do not run on -->\n")
+            self._branch = [*ancestors, (max(level, 1), marker)]
+            lines.append(indent + marker + body)
+        return "\n".join(lines)
 
 
 def _text(block: Block) -> str:
@@ -63,18 +98,11 @@ def _text(block: Block) -> str:
         return f"{'#' * min(block.level or 2, 6)} {escape.heading(block.text)}"
     if block.label == "code":
         return _code(block.text)
-    if block.label == "list":
-        return _list(block.text)
     if block.label == "text" and _ITEM.match(block.text):
         return "- " + escape.paragraph(block.text[2:])
+    if block.label in ("text", "formula"):
+        return _with_breaks(escape.paragraph(block.text))
     return _PREFIXES.get(block.label, "") + escape.paragraph(block.text)
-
-
-def _rest(block: Block) -> str:
-    if block.label != "list":
-        return escape.rest(block.text)
-    first, _, items = block.text.partition("\n")
-    return "\n".join(filter(None, [escape.rest(first), _list(items)]))
 
 
 class Writer:
@@ -86,6 +114,7 @@ class Writer:
         self._closing = ""
         # Of the table that is being written, if it is one of Markdown's.
         self._columns = 0
+        self._lists = _Lists()
 
     def write(self, pieces: Iterable[Piece]) -> str:
         """Return the Markdown that these pieces add to the document."""
@@ -100,7 +129,7 @@ class Writer:
                 return figure + self._apart(self._start(block))
             case More(block, joint) if block.text:
                 self._closing = "\n"
-                return joint + _rest(block)
+                return joint + self._rest(block)
             case More(block) if self._columns:
                 # The rows above are written, so a merged cell can only be laid out flat.
                 return _pipe_rows(tables.grid(block.rows) or [], self._columns)
@@ -110,6 +139,7 @@ class Writer:
                 closing, self._closing = self._closing, ""
                 return hyphen + closing
         assert isinstance(piece, Missing)
+        self._lists.end()
         fault = "is missing" if piece.wholly else "may be incomplete or wrong"
         return self._apart(f"<!-- page {piece.position} {fault}: {piece.reason} -->\n")
 
@@ -118,10 +148,19 @@ class Writer:
             text, self._gap = self._gap + text, "\n"
         return text
 
+    def _rest(self, block: Block) -> str:
+        if block.label != "list":
+            return _with_breaks(escape.rest(block.text))
+        first, _, others = block.text.partition("\n")
+        return "\n".join(filter(None, [escape.rest(first), self._lists.write(others, 0)]))
+
     def _start(self, block: Block) -> str:
         self._columns = 0
+        is_item = block.label == "list" and not block.rows
+        if not is_item:
+            self._lists.end()
         if not any(row.cells for row in block.rows):
-            text = _text(block)
+            text = self._lists.write(block.text, block.level) if is_item else _text(block)
             self._closing = "\n" if text else ""
             return text
         # Markdown's tables cannot merge cells.

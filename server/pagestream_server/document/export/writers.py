@@ -15,6 +15,7 @@ from pagestream.results_json import jsonable
 from pagestream.v1 import document_pb2 as pb
 from pagestream.v1 import service_pb2
 from pagestream_server.document.export import markdown
+from pagestream_server.document.export.settled import settled_pages
 from pagestream_server.document.export.source import Document, file_parts
 from pagestream_server.document.stitch.stitcher import Stitcher
 
@@ -45,7 +46,7 @@ class _Stitched:
 
 async def _markdown(document: Document) -> AsyncIterator[bytes]:
     stitched = _Stitched(document)
-    async for page in document.pages():
+    async for page in settled_pages(document):
         if part := await stitched.add(page):
             yield part
     if part := await stitched.close():
@@ -66,7 +67,7 @@ async def _markdown_tar(document: Document) -> AsyncIterator[bytes]:
     folder = quote(document.figure_folder.rstrip("/"))
     names = (f"document.md.{number}" for number in itertools.count())
     stitched = _Stitched(document)
-    async for page in document.pages():
+    async for page in settled_pages(document):
         links = {}
         if figures.wanted(page) and (picture := await document.picture(page, figures.EDGE)):
             for figure in await asyncio.to_thread(figures.cut, page, picture):
@@ -86,7 +87,7 @@ async def _text(document: Document) -> AsyncIterator[bytes]:
 
 
 async def _jsonl(document: Document) -> AsyncIterator[bytes]:
-    async for page in document.pages():
+    async for page in settled_pages(document):
         yield await asyncio.to_thread(_page_json, page) + b"\n"
 
 
@@ -94,7 +95,7 @@ async def _json(document: Document) -> AsyncIterator[bytes]:
     head = orjson.dumps({"session": document.session, "model": document.model})
     yield head[:-1] + b',"pages":['
     gap = b""
-    async for page in document.pages():
+    async for page in settled_pages(document):
         yield gap + await asyncio.to_thread(_page_json, page)
         gap = b","
     yield b'],"markdown":"'

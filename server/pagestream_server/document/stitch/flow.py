@@ -19,7 +19,8 @@ class Role(Enum):
     MARGIN = auto()
 
 
-_ASIDES = FIGURES | {"aside_text"}
+# A formula is a part of its sentence, so nothing is joined over it.
+_ASIDES = FIGURES - {"formula"} | {"aside_text"}
 _CAPTION = re.compile(
     r"(?:(?:fig(?:ure|\.)?|table|chart|exhibit|plate) ?[a-z]?[0-9][-.0-9]{0,8}?(?:[.:]| \|) "
     r"|[\u56fe\u8868] ?[0-9][-.0-9]{0,8}\s)",

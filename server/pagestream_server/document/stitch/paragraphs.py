@@ -30,7 +30,7 @@ _CANNOT_END = re.compile(
 _ENDS_IN_WORD = re.compile(r"(?<!\w)[^\W\d]++\Z")
 _ITEM = re.compile(
     r"(?:[-*\u00b7\u2022\u25aa\u25e6]|\(?(?:[0-9]{1,3}|[a-zA-Z]|[ivx]{2,4})[.)]"
-    r"|\[[0-9]{1,4}\])\s"
+    r"|\[(?:[0-9]{1,4}|[x ])\])\s"
 )
 _FIRST_WORD = re.compile(r"[^\W_][\w-]{0,40}")
 _LAST_WORD = re.compile(r"[\w-]++\Z")

@@ -364,8 +364,9 @@ class Stitcher:
         self._turned, self._interrupted, self._reach, self._ended = 0, False, 0.0, False
 
     def _start(self, item: Start) -> None:
-        self._close()
         block = item.block
+        # An aside would part a nested item from the one that holds it.
+        self._close(keeps_held=block.label == "list" and block.level > 1)
         if block.rows:
             self._open = Table.of(block)
         elif block.label in paragraphs.LABELS and block.text.strip():
@@ -398,14 +399,15 @@ class Stitcher:
             self._break_off()
             self._open, self._paused = table, table is not None
 
-    def _close(self) -> None:
+    def _close(self, keeps_held: bool = False) -> None:
         if self._open is not None and not self._paused:
             self._out.append(End(self._hyphen))
         self._ended = isinstance(self._open, Paragraph) and not (self._held or self._hyphen)
-        for item in self._held:
-            self._out += [item, End()]
         self._open, self._hyphen, self._paused = None, "", False
-        self._held, self._held_bytes = [], 0
+        if not keeps_held:
+            for item in self._held:
+                self._out += [item, End()]
+            self._held, self._held_bytes = [], 0
 
     def _break_off(self) -> None:
         self._close()
