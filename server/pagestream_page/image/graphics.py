@@ -1,6 +1,6 @@
 """Finds the ink that is not text: ruling lines and pictures."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pagestream_page.geometry import Rect
-from pagestream_page.image.ink import PLAIN_CONTRAST, Ink, crop, kernel, sizes
+from pagestream_page.image.ink import PLAIN_CONTRAST, Ink, crop, kernel, outlines, sizes
 
 # All these are in letter heights.
 # No letter or dash is this long, so such a component may hold ruling lines.
@@ -27,14 +27,10 @@ _SMALLEST_PICTURE = 4
 # Marks that are closer than this belong to one picture.
 _PICTURE_GAP = 1.6
 
+# A large letter inks more than this share of its box, and the lines of a table less.
+_SPARSEST_HEADLINE = 0.25
 # Pictures are found on a grid with this many cells to a letter's height.
 _CELLS = 8
-
-
-def _outlines(mask: Any) -> Iterator[Rect]:
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for x, y, width, height in map(cv2.boundingRect, contours):
-        yield Rect(x, y, x + width, y + height)
 
 
 def _thin_runs(mask: Any, length: float, thickness: float, down: bool) -> Any:
@@ -66,7 +62,9 @@ def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
     grey, mask, lines = ink.grey, ink.mask, list[Rect]()
     width, height = sizes(components.boxes)
     is_long = np.maximum(width, height) >= _LONG_COMPONENT * size
-    for index in np.flatnonzero(is_long | (width >= _SHORTEST_STRIKE * size)):
+    is_heavy = components.areas > _SPARSEST_HEADLINE * width * height
+    is_headline = is_heavy & (np.minimum(width, height) > _SMALLEST_PICTURE * size)
+    for index in np.flatnonzero((is_long | (width >= _SHORTEST_STRIKE * size)) & ~is_headline):
         place = crop(Rect(*components.boxes[index].tolist()), 1)
         component = cv2.compare(components.labels[place], np.array(index + 1.0), cv2.CMP_EQ)
         if not (is_long[index] or _is_struck(component)):
@@ -76,7 +74,7 @@ def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
         across = _SHORTEST_ACROSS * size if is_long[index] else 0.9 * width[index]
         for length, down in (across, False), (_SHORTEST_DOWN * size, True):
             runs = _thin_runs(component, length, max(_THICKEST_LINE * size, 4), down)
-            boxes = [box for box in _outlines(runs) if max(box.width, box.height) >= length]
+            boxes = [box for box in outlines(runs) if max(box.width, box.height) >= length]
             if not boxes:
                 continue
             if not lines:
@@ -106,6 +104,6 @@ def pictures(ink: Ink, words: Iterable[Rect]) -> list[Rect]:
         rest[crop(word.scaled(1 / step), 3)] = False
     gap = _PICTURE_GAP * _CELLS
     mask = cv2.morphologyEx(rest.view(np.uint8), cv2.MORPH_CLOSE, kernel(gap, gap))
-    boxes = (box.scaled(step) for box in _outlines(mask))
+    boxes = (box.scaled(step) for box in outlines(mask))
     least = _SMALLEST_PICTURE * ink.letter_height
     return [box for box in boxes if min(box.width, box.height) >= least]

@@ -1,6 +1,7 @@
 """Tells a page's ink from its paper, and divides the ink into connected components."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,11 +25,19 @@ PLAIN_CONTRAST = 90
 # Otsu's threshold breaks faded letters up, so a lower one is taken if it stays clear of the grain.
 _UNDER_OTSU = 0.7
 _OVER_GRAIN = 5
+# In grey levels from the paper. Beside black print, anything paler shows through from the back.
+_PALEST_PRINT = 50
+# The edge of a pale stroke is at this share of its contrast.
+_UNDER_PEAK = 0.45
+# A scanner's edge lies within this share of each side.
+_EDGE_SHARE = 0.04
 # The paper's shade is the median of this many samples each way, over a 30th of the page.
 _PAPER_SAMPLES = 9
 _PAPER_WINDOWS = 30
 # In pixels. The samples must reach well beyond a stroke, even in a small cutting.
 _LARGEST_STROKE = 23
+# In pixels: how far the blur of a stroke reaches beyond its mask.
+_RIM = 1
 # In pixels. A lower component is a speck.
 _LOWEST_LETTER = 4
 # Specks and the dots of a halftone fill more of their boxes than letters do.
@@ -60,6 +69,21 @@ def crop(box: Rect, margin: float = 0) -> tuple[slice, slice]:
     )
 
 
+def outlines(mask: Any) -> Iterator[Rect]:
+    """Yield the box of each area of a mask, apart from those inside another."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for x, y, width, height in map(cv2.boundingRect, contours):
+        yield Rect(x, y, x + width, y + height)
+
+
+def painted(shape: tuple[int, ...], boxes: Boxes) -> Mask:
+    """Return a mask of every cell of a grid that one of the boxes touches."""
+    mask = np.zeros(shape, np.uint8)
+    for left, top, right, bottom in boxes.clip(0).astype(int).tolist():
+        mask[top : bottom + 1, left : right + 1] = 1
+    return mask
+
+
 def resized(image: Grey, width: float, height: float) -> Grey:
     """Scale an image to a size, which is rounded to whole pixels."""
     size = max(round(width), 1), max(round(height), 1)
@@ -67,15 +91,52 @@ def resized(image: Grey, width: float, height: float) -> Grey:
     return np.asarray(cv2.resize(image, size, interpolation=method))
 
 
-def _local_medians(image: Grey, largest_mark: float) -> Grey:
-    """Return a small image of the medians around a grid of pixels."""
+def _samples(image: Grey, largest_mark: float) -> Grey:
+    """Return a grid of an image's pixels, of which `_PAPER_SAMPLES` span more than any mark."""
     step = int(max(min(image.shape) / _PAPER_WINDOWS, 2 * largest_mark) / _PAPER_SAMPLES) or 1
-    return np.asarray(cv2.medianBlur(image[::step, ::step], _PAPER_SAMPLES))
+    return np.ascontiguousarray(image[::step, ::step])
+
+
+def _between_letters(is_light: Any) -> Any:
+    """Return the light area that most of a page is, with the dark strokes that it runs between."""
+    _, labels = cv2.connectedComponents(is_light.view(np.uint8))
+    is_open = labels == np.bincount(labels[is_light]).argmax()
+    window = kernel(_PAPER_SAMPLES, _PAPER_SAMPLES)
+    return cv2.morphologyEx(is_open.view(np.uint8), cv2.MORPH_CLOSE, window) > 0
 
 
 def paper_shade(grey: Grey, largest_mark: float = _LARGEST_STROKE) -> Grey:
     """Estimate the shade of the bare paper under each pixel. `largest_mark` is in pixels."""
-    return np.asarray(cv2.resize(_local_medians(grey, largest_mark), grey.shape[::-1]))
+    samples = _samples(grey, largest_mark)
+    medians = cv2.medianBlur(samples, _PAPER_SAMPLES)
+    usual = np.median(medians[::4, ::4])
+    is_dark = medians < usual - PLAIN_CONTRAST
+    if is_dark.any():
+        # A heavy headline is more than half ink, but unlike a banner it lets the paper in.
+        medians[is_dark & _between_letters(samples > usual - PLAIN_CONTRAST)] = usual
+    return np.asarray(cv2.resize(medians, grey.shape[::-1]))
+
+
+def _thresholds(contrast: Grey) -> Any:
+    """Return the contrast above which a pixel is ink: one for each pixel, or else one for all."""
+    samples = np.ascontiguousarray(contrast[::3, ::3])
+    # The black of a scanner's edge would make faded print pass for paper.
+    rows, columns = (int(_EDGE_SHARE * side) for side in samples.shape)
+    inner = samples[rows : len(samples) - rows, columns : samples.shape[1] - columns]
+    otsu, _ = cv2.threshold(inner, 0, 255, cv2.THRESH_OTSU)
+    usual = min(max(_UNDER_OTSU * otsu, _FAINTEST), PLAIN_CONTRAST)
+    # Grain differs from place to place, as between a receipt and the cardboard under it.
+    medians = cv2.medianBlur(_samples(contrast, _LARGEST_STROKE), _PAPER_SAMPLES)
+    grain = _OVER_GRAIN * medians.astype(np.float32)
+    # Pale print that stands apart from the black is judged by its own contrast.
+    peaks = cv2.dilate(cv2.dilate(samples, kernel(5, 5))[::4, ::4], kernel(5, 3))
+    thresholds = np.where(peaks >= _PALEST_PRINT, np.minimum(_UNDER_PEAK * peaks, usual), usual)
+    thresholds = np.maximum(thresholds, cv2.resize(grain, peaks.shape[::-1])).clip(
+        max=PLAIN_CONTRAST
+    )
+    if not np.ptp(thresholds):
+        return np.array(float(int(thresholds.max())))
+    return cv2.resize(thresholds.astype(np.uint8), contrast.shape[::-1])
 
 
 @dataclass(frozen=True)
@@ -109,6 +170,11 @@ class Components:
         areas = np.bincount(owners, ends - starts, count - 1).astype(np.int64)
         return cls(np.asarray(labels), boxes.T, areas)
 
+    def cut_out(self, index: int) -> tuple[Rect, Mask]:
+        """Return a component's box, and which of the pixels in it are the component's."""
+        box = Rect(*self.boxes[index].tolist())
+        return box, (self.labels[crop(box)] == index + 1).view(np.uint8)
+
     def letter_height(self, tallest: float, among: Any = slice(None)) -> float | None:
         """Estimate the usual height of the letters lower than `tallest`. None if there is none."""
         width, height = sizes(self.boxes[among])
@@ -134,16 +200,18 @@ class Ink:
         """Binarise a page. Ink is whatever differs from the paper, so light text is ink too."""
         paper = paper_shade(grey)
         contrast: Any = np.asarray(cv2.absdiff(grey, paper))
-        otsu, _ = cv2.threshold(contrast[::3, ::3], 0, 255, cv2.THRESH_OTSU)
-        least = min(max(_UNDER_OTSU * otsu, _FAINTEST), PLAIN_CONTRAST)
-        # Grain differs from place to place, as between a receipt and the cardboard under it.
-        grain = _OVER_GRAIN * _local_medians(contrast, _LARGEST_STROKE).astype(np.float32)
-        thresholds = grain.clip(least, PLAIN_CONTRAST).astype(np.uint8)
-        if thresholds.max() > least:
-            mask = cv2.compare(contrast, cv2.resize(thresholds, grey.shape[::-1]), cv2.CMP_GT)
-        else:
-            _, mask = cv2.threshold(contrast, least, 255, cv2.THRESH_BINARY)
+        mask = cv2.compare(contrast, _thresholds(contrast), cv2.CMP_GT)
         return cls(grey, paper, contrast, np.asarray(mask))
+
+    def without(self, boxes: Iterable[Rect]) -> "Ink":
+        """Return the page with bare paper in these boxes, and in the blur around them."""
+        places = [crop(box, _RIM) for box in boxes]
+        if not places:
+            return self
+        grey, mask = self.grey.copy(), self.mask.copy()
+        for place in places:
+            grey[place], mask[place] = self.paper[place], 0
+        return replace(self, grey=grey, mask=mask)
 
     @cached_property
     def peak(self) -> float:

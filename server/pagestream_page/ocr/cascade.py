@@ -83,7 +83,8 @@ def merged(
 ) -> Line:
     """Take the likelier of two readings for each stretch. The second gets `trust` times the odds.
 
-    With `dispute`, the words on which they disagree become doubtful.
+    With `dispute`, the readers are independent: they become sure of a word on which they agree,
+    and doubtful of any other.
     """
 
     def likelihood(words: Sequence[Word]) -> float:
@@ -92,11 +93,11 @@ def merged(
         odds = min(vocabulary.odds(word.text, _KNOWN_ODDS) for word in words)
         return odds * min(word.confidence for word in words)
 
-    result = []
+    result, least = [], _AGREED if dispute else 0
     for old, new in _side_by_side(first, second):
         best = new if trust * likelihood(new) > likelihood(old) else old
         if _plain(old) == _plain(new):
-            result += _with_confidence(old if len(old) == len(new) else best, least=_AGREED)
+            result += _with_confidence(old if len(old) == len(new) else best, least=least)
         else:
             result += _with_confidence(best, _DISPUTED if dispute else 1)
     return result
@@ -107,11 +108,12 @@ def reread(
     unsure: Sequence[Doubt],
     recognizer: Recognizer,
     vocabulary: Vocabulary,
-    trust: float,
+    trust: float = 1,
+    dispute: bool = True,
 ) -> Line:
     """Return a line's words, after the recogniser has had its say on the `unsure` runs."""
     words = list(words)
     for doubt in sorted(unsure, key=lambda doubt: -doubt.words.start):
         second = recognizer.read(doubt.image, vocabulary)
-        words[doubt.words] = merged(words[doubt.words], second, vocabulary, trust)
+        words[doubt.words] = merged(words[doubt.words], second, vocabulary, trust, dispute)
     return words

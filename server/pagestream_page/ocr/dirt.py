@@ -1,7 +1,7 @@
 """Judges an unsure reading of a line: whether it is of dirt, or of text that was not read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pagestream_page.image.ink import crop, sizes
 from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
+from pagestream_page.ocr.vocabulary import Vocabulary
 
 # A line that is less sure than this may be a part of a picture.
 SURE = 0.5
@@ -32,6 +33,11 @@ _LOWEST_LINE, _HIGHEST_LINE = 0.7, 2.5
 _SOME_LETTERS = 6
 # On clean paper, the stray ink around a line is less than this share of its own.
 _CLUTTER = 0.1
+# In a picture, the illegible ink within so many letter heights is over this share of a line's own.
+_NEAR_TEXTURE = 1.5
+_TEXTURE = 0.6
+# Texture often passes for a few characters, and never for this many.
+_LONG_LINE = 16
 # In letter heights. A smaller image is a cutting, whose text may reach its edge.
 _SMALLEST_SHEET = 20
 
@@ -43,7 +49,14 @@ def _characters(words: Line) -> int:
 class Judge:
     """Judges the lines of one page."""
 
-    def __init__(self, lines: PageLines, knows_language: bool) -> None:
+    def __init__(
+        self,
+        lines: PageLines,
+        read: Callable[[TextLine], Line],
+        vocabulary: Vocabulary,
+        knows_language: bool,
+    ) -> None:
+        self._lines, self._read, self._vocabulary = lines, read, vocabulary
         self._knows_language = knows_language
         self._ink, self._is_text = lines.ink, lines.is_text
         self._was_detected = any(line.outline for line in lines.all)
@@ -53,6 +66,31 @@ class Judge:
         near = components.labels[crop(line.box, self._ink.letter_height)]
         clutter = np.count_nonzero(~self._is_text[near[near > 0]])
         return bool(clutter < _CLUTTER * components.areas[line.components].sum())
+
+    def _is_in_texture(self, line: TextLine) -> bool:
+        """Return whether most of the ink around a line is not legible text, as in a photograph."""
+        near = self._ink.components.labels[crop(line.box, _NEAR_TEXTURE * self._ink.letter_height)]
+        labels, areas = np.unique(near[near > 0], return_counts=True)
+        is_own, owners = np.isin(labels, line.components + 1), self._lines.owners[labels]
+        others = set(owners[~is_own & (owners >= 0)].tolist())
+        legible = [
+            i for i in others if confidence(self._read(self._lines.all[i])) >= _SURE_IF_SHORT
+        ]
+        texture = areas[~is_own & ~np.isin(owners, legible)].sum()
+        return bool(texture > _TEXTURE * max(areas[is_own].sum(), self._ink.letter_height**2))
+
+    def _has_a_word(self, words: Line) -> bool:
+        """Return whether a reading has a word or a number that texture is unlikely to give."""
+        long = (word for word in words if _characters([word]) >= SHORT_LINE)
+        return any(word.confidence >= SURE and self._vocabulary.knows(word.text) for word in long)
+
+    def is_plainly_text(self, line: TextLine) -> bool:
+        """Return whether a line is long or has a word, unlike a row of letters that are turned."""
+        return line.box.width > _LONG_LINE * line.box.height or self._has_a_word(self._read(line))
+
+    def is_hopeless(self, line: TextLine, words: Line) -> bool:
+        """Return whether a line is so plainly not text that a second reading would be wasted."""
+        return confidence(words) < SURE and not self._is_on_clean_paper(line)
 
     def _is_at_the_edge(self, line: TextLine, letter_heights: float) -> bool:
         (height, width), box, size = self._ink.grey.shape, line.box, self._ink.letter_height
@@ -90,6 +128,9 @@ class Judge:
             return not is_clear or self._is_at_the_edge(line, _ON_EDGE)
         if self._was_detected and not line.outline:
             return certainty < _SURE_IF_UNDETECTED or not characters
+        is_slight = characters < _LONG_LINE and not (line.outline or self._has_a_word(words))
+        if is_slight and not self._is_on_clean_paper(line) and self._is_in_texture(line):
+            return True
         if certainty >= (_SURE_IF_SHORT if is_short else SURE):
             return False
         if line.outline and characters > 1 and certainty >= _SURE_IF_DETECTED:

@@ -1,5 +1,6 @@
 """Cuts the image of a text line out of its page, as black on white."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagestream_page.geometry import Rect
-from pagestream_page.image.ink import Grey, Ink, crop, kernel
+from pagestream_page.image.ink import Grey, Ink, crop, kernel, resized
 from pagestream_page.ocr.text_lines import TextLine
 
 # As shares of the ink's height: the paper that is put above and below it, and at its ends.
 _MARGIN = 0.21
 _END_MARGIN = 0.04
+# As a share of their height: the paper that is put between characters that are moved together.
+_LETTER_GAP = 0.08
 # All but this palest share of a line's ink is made black, which mends faded and broken letters.
 _PALE_SHARE = 0.25
 # PP-OCR reads the lines that were detected, and does better with their shades of grey.
@@ -41,6 +44,12 @@ class LineImage:
         pixels = cv2.copyMakeBorder(self.pixels, 0, 0, more, more, cv2.BORDER_CONSTANT, value=255)
         return LineImage(np.asarray(pixels), self.left - more, self.top)
 
+    def heightened(self, share: float) -> "LineImage":
+        """Return the image with this share of its height more paper above and below."""
+        more = round(share * len(self.pixels))
+        pixels = cv2.copyMakeBorder(self.pixels, more, more, 0, 0, cv2.BORDER_CONSTANT, value=255)
+        return LineImage(np.asarray(pixels), self.left, self.top - more)
+
     def between(self, left: float, right: float) -> "LineImage":
         """Return the part of the line between two places on the page."""
         start = min(max(round(left - self.left), 0), self.pixels.shape[1] - 1)
@@ -53,6 +62,25 @@ def _black_on_white(darkness: Any, own: Any, pale_share: float) -> Grey:
     counts = cv2.calcHist([darkness], [0], own, [256], [0, 256]).cumsum()
     black = max(int(counts.searchsorted(pale_share * counts[-1])), 1)
     return np.asarray(cv2.addWeighted(darkness, -255 / black, darkness, 0, 255))
+
+
+def _with_margins(pixels: Grey, left: float, top: float) -> LineImage:
+    above, beside = (max(round(share * len(pixels)), 1) for share in (_MARGIN, _END_MARGIN))
+    framed = cv2.copyMakeBorder(
+        pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255
+    )
+    return LineImage(np.asarray(framed), left - beside, top - above)
+
+
+def _as_capital(ink: Ink, initial: Rect, line: TextLine) -> Grey:
+    """Return a drop capital as small as a line's own, in an image as high as the line's."""
+    rows, _ = crop(line.box, 1)
+    height = max(round(np.median(line.parts[:, 3])) - rows.start, 1)
+    letter = _black_on_white(ink.contrast[crop(initial)], ink.mask[crop(initial)], _PALE_SHARE)
+    letter = resized(letter, initial.width * height / initial.height, height)
+    below = max(len(ink.grey[rows]) - height, 0)
+    padded = np.pad(letter, ((0, below), (0, round(_LETTER_GAP * height))), constant_values=255)
+    return padded[: len(ink.grey[rows])]
 
 
 def from_components(
@@ -72,12 +100,24 @@ def from_components(
     darkness = cv2.subtract(grey, paper) if is_light else cv2.subtract(paper, grey)
     if other.any():
         darkness[cv2.dilate(other, kernel(3, 3)) > own] = 0
-    pixels: Any = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns)
-    above, beside = (max(round(share * len(pixels)), 1) for share in (_MARGIN, _END_MARGIN))
-    pixels = cv2.copyMakeBorder(
-        pixels, above, above, beside, beside, cv2.BORDER_CONSTANT, value=255
-    )
-    return LineImage(np.asarray(pixels), columns.start - beside, rows.start - above)
+    pixels, left = np.rot90(_black_on_white(darkness, own, _PALE_SHARE), turns), columns.start
+    if line.initial:
+        initial = _as_capital(ink, line.initial, line)
+        pixels, left = np.hstack([initial, pixels]), left - initial.shape[1]
+    return _with_margins(pixels, left, rows.start)
+
+
+def from_characters(ink: Ink, characters: Sequence[Rect]) -> LineImage:
+    """Cut out characters that stand far apart, and set them side by side as a word."""
+    whole = Rect.around(characters)
+    gap = round(_LETTER_GAP * whole.height)
+
+    def packed(image: Grey) -> Grey:
+        places = (crop(box._replace(top=whole.top, bottom=whole.bottom), 1) for box in characters)
+        return np.hstack([np.pad(image[place], ((0, 0), (0, gap))) for place in places])
+
+    pixels = _black_on_white(packed(ink.contrast), packed(ink.mask), _PALE_SHARE)
+    return _with_margins(pixels, whole.left, whole.top)
 
 
 def from_outline(

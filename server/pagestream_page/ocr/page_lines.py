@@ -4,7 +4,7 @@ import numpy as np
 
 from pagestream_page.geometry import Line
 from pagestream_page.image.ink import Ink
-from pagestream_page.ocr import line_images, text_lines
+from pagestream_page.ocr import initials, line_images, text_lines
 from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.recognizer import Recognizer
 from pagestream_page.ocr.text_lines import TextLine
@@ -18,10 +18,14 @@ class PageLines:
     """Gives a page's lines in reading order, with their images and their readings."""
 
     def __init__(self, ink: Ink, lines: list[TextLine]) -> None:
-        self.ink, self.all = ink, text_lines.in_order(lines)
+        self.ink, self.all = ink, text_lines.in_order(initials.attached(lines))
         # For each label of the components, whether it is in some line. The first is the paper.
         self.is_text = np.zeros(len(ink.components.boxes) + 1, bool)
         self._is_detected = self.is_text.copy()
+        # For each label, the index of its line, or -1.
+        self.owners = np.full(len(self.is_text), -1)
+        for index, line in enumerate(self.all):
+            self.owners[line.components + 1] = index
         for line in lines:
             self.is_text[line.components + 1] = True
             self._is_detected[line.components + 1] |= bool(line.outline)

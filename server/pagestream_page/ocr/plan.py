@@ -35,6 +35,8 @@ class Plan:
     language: str = ""
     # By language. They read the lines that the first leaves in doubt.
     other_languages: dict[str, Recognizer] = field(default_factory=dict)
+    # With no stronger model, they read again what is in doubt.
+    other_looks: Sequence[Recognizer] = ()
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     # It has the last word on what is still in doubt.
     strong: Recognizer | None = None
@@ -94,7 +96,8 @@ def make(ink: Ink, rules: Sequence[Rect], options: ReadOptions) -> Plan:
     lines = PageLines(ink, text_lines.find(ink, rules))
     plan, can_read = _by_tesseract(lines, models, candidates or languages.by_rank(models.tesseract))
     if not models.ppocr or not PPOCR_LANGUAGES.issuperset([plan.language, *plan.other_languages]):
-        return plan
+        looks = loaded.tesseract(models.tesseract[plan.language]).other_looks()
+        return replace(plan, other_looks=looks if can_read else ())
     if not can_read or len(candidates) < len(named):
         return _by_ppocr(ink, rules, models.ppocr, None, options.is_retry)
     if options.is_retry or _is_hard(plan):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagestream_page.geometry import Rect
-from pagestream_page.image.ink import Boxes, Ink, around, crop, kernel, sizes
+from pagestream_page.image.ink import Boxes, Components, Ink, around, crop, kernel, painted, sizes
 from pagestream_page.inputs import UnreadableError
 
 # The work is done on a grid with this many cells to a letter's height.
@@ -24,8 +24,9 @@ _SMALLEST_LETTER = 0.55
 _TALL_LETTER = 2.1
 # Letters that touch across two lines are no taller than this.
 _TWO_LINES = 4.5
-# A taller one is a picture.
+# A taller one is a picture, unless it stands in a row of its kind, as in a poster's headline.
 _LARGEST_LETTER = 12
+_LARGEST_HEADLINE = 40
 # The least width and height of the white between two columns.
 _GUTTER_WIDTH = 1.3
 _GUTTER_HEIGHT = 11
@@ -34,8 +35,6 @@ _MARK_ACROSS = 1.6
 _MARK_DOWN = 0.9
 # A line of the usual size is lower than this, with all its ascenders and descenders.
 _TALLEST_HOST = 3
-# A line that runs down the page is no wider than this.
-_WIDEST_STACK = 5
 
 # In its own height, how far a letter reaches to each side: always, and unless a gutter is there.
 _NEAR_REACH = 0.45
@@ -63,6 +62,8 @@ class TextLine:
     parts: Boxes
     # Where a detector saw it, with its margins. Faint print may then have no components.
     outline: cv2.typing.RotatedRect | None = None
+    # The box of the drop capital that begins it.
+    initial: Rect | None = None
 
     @cached_property
     def box(self) -> Rect:
@@ -71,7 +72,7 @@ class TextLine:
 
     def only(self, chosen: NDArray[Any]) -> "TextLine":
         """Return the line that these of its parts make."""
-        return TextLine(self.components[chosen], self.parts[chosen])
+        return TextLine(self.components[chosen], self.parts[chosen], initial=self.initial)
 
     @classmethod
     def joined(cls, lines: "Sequence[TextLine]") -> "TextLine":
@@ -82,12 +83,10 @@ class TextLine:
 
 def _painted(shape: tuple[int, ...], boxes: Boxes, reach: float = 0, rim: float = 0) -> Any:
     """Return a mask of the boxes, each widened by `reach` and lowered by `rim` of its height."""
-    mask, height = np.zeros(shape, np.uint8), boxes[:, 3] - boxes[:, 1]
+    height = boxes[:, 3] - boxes[:, 1]
     grown = boxes + np.outer(height, [0, rim, 0, -rim])
     grown += np.outer(np.minimum(height, _TALL_LETTER * _CELLS), [-reach, 0, reach, 0])
-    for left, top, right, bottom in grown.clip(0).astype(int).tolist():
-        mask[top : bottom + 1, left : right + 1] = 1
-    return mask
+    return painted(shape, grown)
 
 
 def _centres(boxes: Boxes) -> Any:
@@ -158,10 +157,10 @@ def _nearest_labels(labels: Any, marks: Boxes) -> Any:
 
 
 def _grouped(
-    ink: Ink, chosen: NDArray[np.intp], size: float, rules: Sequence[Rect]
+    components: Components, chosen: NDArray[np.intp], size: float, rules: Sequence[Rect]
 ) -> Iterator[TextLine]:
     """Yield the lines that the chosen components make, if their letters are `size` pixels high."""
-    cell, pixels = size / _CELLS, ink.components.boxes[chosen]
+    cell, pixels = size / _CELLS, components.boxes[chosen]
     origin = np.tile(np.maximum(pixels[:, :2].min(axis=0) - 4 * size, 0), 2)
     boxes = (pixels - origin) / cell
     shape = tuple(int(side) + 4 * _CELLS for side in boxes[:, [3, 2]].max(axis=0))
@@ -170,6 +169,10 @@ def _grouped(
     short = np.flatnonzero(is_letter & (height <= _TALL_LETTER))
     tall = np.flatnonzero(is_letter & (height > _TALL_LETTER))
     marks = np.flatnonzero((height < _SMALLEST_LETTER) & (width < 8))
+
+    huge = np.flatnonzero((height > _LARGEST_LETTER) & (height <= _LARGEST_HEADLINE))[:_MOST_TALL]
+    if len(huge := huge[_in_headlines(boxes[huge])]):
+        yield from _grouped(components, chosen[huge], np.median(height[huge]) * size, rules)
 
     pieces = {}
     if len(tall):
@@ -181,10 +184,12 @@ def _grouped(
             [index for index in tall if pieces[index] != [Rect(*boxes[index])]], np.intp
         )[:_MOST_TALL]
         if len(headline := shared[_in_headlines(boxes[shared])]):
-            yield from _grouped(ink, chosen[headline], np.median(height[headline]) * size, rules)
+            yield from _grouped(
+                components, chosen[headline], np.median(height[headline]) * size, rules
+            )
             pieces = {index: pieces[index] for index in np.setdiff1d(tall, headline)}
         # A large, thin stroke that stands alone belongs to a drawing, and would join lines up.
-        fill = ink.components.areas[chosen] / np.prod(sizes(pixels), axis=0)
+        fill = components.areas[chosen] / np.prod(sizes(pixels), axis=0)
         strokes = np.setdiff1d(tall[fill[tall] < _SPARSEST_LETTER], headline)[:_MOST_TALL]
         for index in strokes[~_in_headlines(boxes[strokes])]:
             if height[index] > _TWO_LINES:
@@ -241,13 +246,15 @@ def _with_fragments(lines: list[TextLine], size: float) -> list[TextLine]:
     return [TextLine.joined(group) if group[1:] else group[0] for group in groups.values()]
 
 
-def _among(
-    ink: Ink, is_free: NDArray[np.bool_], size: float, rules: Sequence[Rect]
+def among(
+    components: Components, is_free: NDArray[np.bool_], size: float, rules: Sequence[Rect]
 ) -> list[TextLine]:
     """Return the lines that the free components make, which are then no longer free."""
     if not is_free.any():
         return []
-    lines = list(islice(_grouped(ink, np.flatnonzero(is_free), size, rules), _MOST_LINES + 1))
+    lines = list(
+        islice(_grouped(components, np.flatnonzero(is_free), size, rules), _MOST_LINES + 1)
+    )
     if len(lines) > _MOST_LINES:
         cause = f"its marks make over {_MOST_LINES:,} lines, which no page of text has"
         raise UnreadableError("INPUT_TOO_LARGE", cause)
@@ -261,9 +268,9 @@ def find(ink: Ink, rules: Sequence[Rect], taken: Sequence[TextLine] = ()) -> lis
     is_free = np.ones(len(ink.components.boxes), bool)
     for line in taken:
         is_free[line.components] = False
-    lines = _among(ink, is_free, ink.letter_height, rules)
+    lines = among(ink.components, is_free, ink.letter_height, rules)
     size = ink.components.letter_height(_SMALLEST_LETTER * ink.letter_height, is_free) or 0
-    small = _among(ink, is_free, size, rules) if size >= _SMALLEST_PRINT else []
+    small = among(ink.components, is_free, size, rules) if size >= _SMALLEST_PRINT else []
     return lines + [line for line in small if len(line.components) >= _SHORTEST_WORD]
 
 
@@ -287,21 +294,3 @@ def in_order(lines: list[TextLine]) -> list[TextLine]:
         yield from some[boxes[some, 1].argsort(kind="stable")]
 
     return [lines[index] for index in cut(np.arange(len(lines)))]
-
-
-def stacks(lines: list[TextLine], size: float) -> list[list[TextLine]]:
-    """Find narrow lines that stand close above each other, as the letters of a turned line do."""
-    result: list[list[TextLine]] = []
-    growing: list[tuple[Rect, list[TextLine]]] = []
-    narrow = (line for line in lines if line.box.width <= _WIDEST_STACK * size)
-    for line in sorted(narrow, key=lambda line: line.box.top):
-        growing = [(box, s) for box, s in growing if line.box.top - box.bottom < 0.8 * box.width]
-        for index, (above, stack) in enumerate(growing):
-            if above.left < line.box.centre[0] < above.right:
-                growing[index] = Rect.around([above, line.box]), stack
-                stack.append(line)
-                break
-        else:
-            result.append([line])
-            growing.append((line.box, result[-1]))
-    return [stack for stack in result if len(stack) >= _SHORTEST_WORD]

@@ -1,4 +1,4 @@
-"""Sees in a line's components what a recogniser does not report: superscripts and even spacing."""
+"""Sees in a line's components what a recogniser does not report: case, superscripts and spacing."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.image.ink import Boxes, sizes
+from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.scripts import RAISED
 
@@ -19,6 +20,19 @@ _PITCHES = np.linspace(0.92, 1.08, 80)
 _ON_GRID = 0.85
 # Small capitals are less than this share as high as a full one.
 _SMALL_CAPITAL = 0.85
+_BOTH_CASES = re.compile(r"([^\W\d_])(\1)(\W?)", re.IGNORECASE)
+# As a share of its height. A W is this wide.
+_WIDEST_LETTER = 1.6
+_BAR_OR_I = re.compile(r"([(\"\u201c]?)[a-zI|!\[\]]{1,2}([,.]?|['\u2019](?:m|d|ll|ve))")
+# A bar is this many times as high as wide, and a small letter has over this share of its height.
+_BAR_ASPECT = 4.5
+_X_HEIGHT = 0.6
+# The baseline is that of this many letters, within this share of a capital's height.
+_NEIGHBOURS = 9
+_BASELINE_SLACK = 0.08
+# An ornament has at least this many marks, and is this much like itself when shifted by one.
+_REPEATS = 4
+_ALIKE = 0.55
 
 
 def is_monospaced(line: TextLine) -> bool:
@@ -42,6 +56,51 @@ def in_its_case(text: str, parts: Boxes) -> str:
     is_small = text.rstrip(".,;:)").isalpha() and max(rest) < _SMALL_CAPITAL * first
     # A J or a Q may be taller than other capitals, by its tail.
     return text.capitalize() if is_small and text[0] not in "JQ" else text
+
+
+def as_one_letter(text: str, parts: Boxes, letter_height: float) -> str:
+    """Keep one letter of a pair such as "Cc" if the ink has one, whose case the network doubted."""
+    match = _BOTH_CASES.fullmatch(text)
+    if not match or match[1] == match[2]:
+        return text
+    width, height = sizes(parts)
+    is_tall = height > height.max(initial=0) / 2
+    if is_tall.sum() != 1 or width[is_tall] > _WIDEST_LETTER * height[is_tall]:
+        return text
+    is_small = height.max() < _SMALL_CAPITAL * letter_height
+    return (match[1].lower() if is_small else match[1].upper()) + match[3]
+
+
+def with_capital_i(text: str, parts: Boxes, line: TextLine) -> str:
+    """Read a bar as an I if it stands on the baseline, since a real bar hangs below it."""
+    match = _BAR_OR_I.fullmatch(text)
+    if not match or not len(parts) or len(line.parts) <= len(parts):
+        return text
+    width, height = sizes(parts)
+    is_tall = height > _X_HEIGHT * height.max()
+    is_bar = is_tall.sum() == 1 and height.max() >= _BAR_ASPECT * width[height.argmax()]
+    # A second mark is the dot of an i, unless the reading has punctuation for it.
+    if not is_bar or (len(parts) > 1 and not (match[1] or match[2])):
+        return text
+    height = sizes(line.parts)[1]
+    letters = line.parts[height > height.max() / 2]
+    _, top, _, bottom = parts[sizes(parts)[1].argmax()]
+    near = letters[np.abs(letters[:, 0] - parts[0, 0]).argsort()[:_NEIGHBOURS]]
+    slack = max(_BASELINE_SLACK * (bottom - top), 1)
+    is_level = abs(bottom - np.median(near[:, 3])) <= slack and top >= near[:, 1].min() - 4 * slack
+    return f"{match[1]}I{match[2]}" if is_level else text
+
+
+def is_ornament(image: LineImage) -> bool:
+    """Return whether an image repeats one mark all along, as a row of stars does."""
+    darkness = 255 - image.pixels.astype(np.float32)
+    darkness -= darkness.mean(axis=1, keepdims=True)
+    height, width = darkness.shape
+    spectrum = np.abs(np.fft.rfft(darkness, 2 * width)) ** 2
+    likeness = np.fft.irfft(spectrum.sum(axis=0))[: min(width // _REPEATS, 2 * height)]
+    # Any image is like itself at a shift of less than a stroke.
+    shifted = likeness[np.maximum.accumulate(likeness <= 0)]
+    return bool(len(shifted) and shifted.max() > _ALIKE * likeness[0])
 
 
 def superscripts(line: TextLine) -> Iterator[TextLine]:

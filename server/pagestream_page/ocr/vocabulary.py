@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pagestream_page.ocr.tesseract.traineddata import TrainedData
 from pagestream_page.scripts import BACKWARD
 
-_NUMBER = re.compile(r"\W*\d+([-.,:/]\d+)*\W*")
+_NUMBER = re.compile(r"[^\w|]*\d+([-.,:/]\d+)*(?![.,][]|!])[^\w|]*")
 _PUNCTUATED = re.compile(r"\W*(.*?)\W*", re.DOTALL)
 # How much less likely a reading is for having a letter that none of the languages has.
 _FOREIGN_ODDS = 0.02

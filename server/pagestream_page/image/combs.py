@@ -1,0 +1,86 @@
+"""Finds the combs of a form: rows of equal cells, each of which takes one character."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pagestream_page.geometry import Rect
+from pagestream_page.image.ink import Ink, Mask, around, crop, kernel, sizes
+
+_FEWEST_CELLS = 3
+# In letter heights: from teeth that reach half way up a character, to cells for handwriting.
+_LOWEST, _HIGHEST = 0.5, 5.5
+_NARROWEST_CELL, _WIDEST_CELL = 1.2, 5
+# As shares of a cell's width: how far the others differ from it, and how thick its walls are.
+_EVEN = 0.2
+_THICKEST_WALL = 0.3
+# As a share of a comb's height: the ink that its lines put in a column, and that a tooth adds.
+_LINES = 0.3
+_TOOTH = 0.25
+# In letter heights. Anything smaller in a cell is a speck.
+_SMALLEST_MARK = 0.12
+
+
+class Comb(NamedTuple):
+    """Holds a comb and what is written in it."""
+
+    box: Rect
+    # The box of each character, for each run of cells that have one.
+    words: list[list[Rect]]
+
+
+def _teeth(own: Mask, size: float) -> list[tuple[int, int]]:
+    """Return the columns of a component's teeth, or none unless they come at even steps."""
+    # The teeth may slope a little.
+    ink = cv2.dilate(own, kernel(3, 0)).sum(axis=0)
+    is_tooth = ink > np.median(ink) + _TOOTH * len(own)
+    teeth = np.flatnonzero(np.diff(is_tooth, prepend=False, append=False)).reshape(-1, 2)
+    steps = np.diff(teeth.mean(axis=1))
+    if len(steps) < _FEWEST_CELLS or np.median(ink) > _LINES * len(own):
+        return []
+    pitch = np.median(steps)
+    is_even = np.ptp(steps) < _EVEN * pitch and steps.sum() > own.shape[1] - pitch / 2
+    is_thin = np.diff(teeth).max() < _THICKEST_WALL * pitch
+    has_size = _NARROWEST_CELL < pitch / size < _WIDEST_CELL
+    return (
+        [(left, right) for left, right in teeth.tolist()]
+        if is_even and is_thin and has_size
+        else []
+    )
+
+
+def _characters(ink: Ink, box: Rect, teeth: list[tuple[int, int]]) -> Iterator[Rect | None]:
+    """Yield the box of the marks in each cell, or None for an empty one."""
+    boxes = ink.components.boxes
+    left, top, right, bottom = boxes.T
+    middle = (top + bottom) / 2
+    highest = min(box.top, box.bottom - 1.5 * ink.letter_height)
+    is_mark = np.maximum(*sizes(boxes)) > _SMALLEST_MARK * ink.letter_height
+    is_level = is_mark & (middle > highest) & (middle < box.bottom)
+    for (start, _), (_, end) in pairwise(teeth):
+        marks = boxes[is_level & (left > box.left + start) & (right < box.left + end)]
+        yield around(marks) if len(marks) else None
+
+
+def _holds_one_each(ink: Ink, words: list[list[Rect]]) -> bool:
+    """Return whether no cell has two tall marks side by side, as a row of a table would."""
+    inked = (ink.mask[crop(box)].any(axis=0) for word in words for box in word)
+    return all(columns.mean() > 0.95 or len(columns) < ink.letter_height for columns in inked)
+
+
+def find(ink: Ink) -> Iterator[Comb]:
+    """Yield the combs of a page."""
+    size, components = ink.letter_height, ink.components
+    width, height = sizes(components.boxes)
+    has_size = (width > _FEWEST_CELLS * _NARROWEST_CELL * size) & (height < _HIGHEST * size)
+    is_sparse = components.areas < _LINES * width * height
+    for index in np.flatnonzero(has_size & is_sparse & (height > _LOWEST * size)):
+        box, own = components.cut_out(int(index))
+        if teeth := _teeth(own, size):
+            cells = groupby(_characters(ink, box, teeth), bool)
+            words = [list(filter(None, run)) for is_filled, run in cells if is_filled]
+            if _holds_one_each(ink, words):
+                yield Comb(Rect.around([box, *(one for word in words for one in word)]), words)

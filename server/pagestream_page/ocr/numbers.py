@@ -1,0 +1,145 @@
+"""Mends the sign and the decimal mark of a number, which are its smallest parts and matter most."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from pagestream_page.geometry import Line, Rect, Word
+from pagestream_page.image.ink import Boxes, around, sizes
+
+_AMOUNT = re.compile(r"(?<![\d.,])\d+([.,])\d\d(?![\d.,/:-])")
+# What stands in a word of its own before the decimal mark, or before where it was lost.
+_UNITS = re.compile(r"[^\w\s]*[A-Z]{0,3}-?\d[\d,.]*?([.,]?)")
+_CENTS = re.compile(r"([.,]?)\d\d(?![\d.,/:])\S{0,3}")
+_SIGNED = re.compile(r"[-~_='\"\u2013\u2014\u201c\u2018]{0,2}([$\xa3\u20ac]?\d[\d.,]*%?)")
+_DIGITS = re.compile(r"(\D*)(\d{2,6})(\D*)")
+# An amount ends its line, or is followed by others or by a tax code.
+_AFTER_AMOUNT = re.compile(r"\S*\d\S*|[^a-z]{1,3}|.")
+
+# A page has amounts if it has this many, and a decimal mark of its own if this share have one.
+_SOME_AMOUNTS = 2
+_USUAL_SHARE = 0.75
+# As shares of a digit's height: the widest gap that a decimal mark leaves, and the largest mark.
+_MARK_GAP = 0.85
+_LARGEST_MARK = 0.35
+# In the same unit: the shortest minus, and how far from the middle of the digits it lies.
+_SHORTEST_MINUS = 0.25
+_OFF_MIDDLE = 0.22
+# Digits are all of one width, so a step this many times the next has room for a mark.
+_WIDE_STEP = 1.3
+# A mark that left no ink is a guess, so its number is doubtful.
+_GUESSED = 0.7
+
+
+def _digits_and_marks(parts: Boxes) -> tuple[Boxes, Boxes]:
+    """Divide a number's components into its digits, from the left, and the dots at their feet."""
+    parts = parts[parts[:, 0].argsort()]
+    width, height = sizes(parts)
+    tall = parts[height > 0.7 * height.max()]
+    is_small = np.maximum(width, height) <= _LARGEST_MARK * height.max()
+    is_low = np.abs(parts[:, 3] - np.median(tall[:, 3])) <= 0.15 * height.max()
+    return tall, parts[is_small & is_low & (np.minimum(width, height) > 0.08 * height.max())]
+
+
+def with_sign(text: str, parts: Boxes) -> str:
+    """Give a number the minus that its ink has, which a recogniser drops or takes for a tilde."""
+    match = _SIGNED.fullmatch(text)
+    if not match or len(parts) < 2:
+        return text
+    (left, top, right, bottom), *_ = parts = parts[parts[:, 0].argsort()]
+    digits = around(parts[1:])
+    is_flat = right - left >= max(1.5 * (bottom - top), _SHORTEST_MINUS * digits.height)
+    is_midway = abs((top + bottom) / 2 - digits.centre[1]) < _OFF_MIDDLE * digits.height
+    is_before = right <= digits.left + 1 and digits.left - right < digits.height / 2
+    is_minus = is_flat and is_midway and is_before and right - left < digits.height
+    return f"-{match[1]}" if is_minus else text
+
+
+class Amounts:
+    """Mends the numbers of one page. `lines` gives its first readings, and is seldom called."""
+
+    def __init__(self, lines: Callable[[], Iterable[Line]]) -> None:
+        self._lines = lines
+
+    @cached_property
+    def _mark(self) -> str:
+        """The decimal mark of nearly all the page's amounts, or "" if it has few or both kinds."""
+        text = "\n".join(" ".join(word.text for word in line) for line in self._lines())
+        marks = Counter(_AMOUNT.findall(re.sub(r"(?<=\d)(?: \.|\. )(?=\d\d\b)", ".", text)))
+        for mark, count in marks.most_common(1):
+            if count >= max(_SOME_AMOUNTS, _USUAL_SHARE * marks.total()):
+                return str(mark)
+        return ""
+
+    def _joined(self, before: Word | None, first: Word, second: Word) -> Word | None:
+        """Return the amount that two words are the halves of, or None."""
+        units, cents = _UNITS.fullmatch(first.text), _CENTS.fullmatch(second.text)
+        if not (units and cents) or (units[1] and cents[1]) or _AMOUNT.search(first.text):
+            return None
+        mark, height = units[1] or cents[1], max(first.box.height, second.box.height)
+        gap = second.box.left - first.box.right
+        # Groups of digits are a telephone number or a date, and a comma may part a list.
+        is_group = before and before.text.isdecimal() and first.box.left - before.box.right < height
+        is_room = mark or (gap < _MARK_GAP * height and not is_group and "." not in first.text)
+        if not (is_room and gap < 1.5 * height and self._mark and mark in ("", ".", self._mark)):
+            return None
+        text = first.text.rstrip(".,") + self._mark + second.text.lstrip(".,")
+        confidence = min(first.confidence, second.confidence, 1 if mark else _GUESSED)
+        return replace(
+            first, text=text, box=Rect.around([first.box, second.box]), confidence=confidence
+        )
+
+    def _with_lost_mark(self, word: Word, parts: Boxes) -> Word:
+        """Put a mark into a run of digits where the ink has one, or has just the room for one."""
+        match = _DIGITS.fullmatch(word.text)
+        own = parts[(parts[:, 0] >= word.box.left) & (parts[:, 2] <= word.box.right)]
+        if not (match and len(own)):
+            return word
+        (before, digits, after), (tall, marks) = match.groups(), _digits_and_marks(own)
+        if len(tall) != sum(map(str.isalnum, word.text)) or any(map(str.isalpha, before + after)):
+            return word
+        steps = np.diff(tall[:, 0] + tall[:, 2])
+        inner = [mark for mark in marks if tall[0, 2] <= mark[0] + 1 and mark[2] - 1 <= tall[-1, 0]]
+        at = int(steps.argmax()) + 1
+        is_wide = len(steps) == 1 or steps.max() >= _WIDE_STEP * np.delete(steps, at - 1).max()
+        is_cents = len(digits) - at == 2
+        if (
+            len(inner) == 1
+            and tall[at - 1, 2] - 1 <= inner[0][0]
+            and inner[0][2] <= tall[at, 0] + 1
+        ):
+            mark = "." if is_wide else ""
+        else:
+            mark = self._mark if is_wide and is_cents else ""
+        if not mark:
+            return word
+        text = before + digits[:at] + mark + digits[at:] + after
+        return replace(word, text=text, confidence=min(word.confidence, _GUESSED))
+
+    def _with_usual_mark(self, word: Word) -> Word:
+        match = _AMOUNT.search(word.text)
+        if not (match and self._mark) or match[1] == self._mark:
+            return word
+        start, end = match.span(1)
+        return replace(word, text=word.text[:start] + self._mark + word.text[end:])
+
+    def mended(self, words: Line, parts: Boxes) -> Line:
+        """Return a line's words with their amounts whole. `parts` are the line's components."""
+        result: Line = []
+        for index, word in enumerate(words):
+            if not any(map(str.isdecimal, word.text)):
+                result.append(word)
+                continue
+            is_last = all(_AFTER_AMOUNT.fullmatch(other.text) for other in words[index + 1 :][:2])
+            before = result[-2] if result[1:] else None
+            if is_last and result and (whole := self._joined(before, result[-1], word)):
+                result[-1] = whole
+            elif is_last:
+                result.append(self._with_usual_mark(self._with_lost_mark(word, parts)))
+            else:
+                result.append(self._with_lost_mark(word, parts))
+        return result
