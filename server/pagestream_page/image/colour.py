@@ -49,7 +49,7 @@ def _stamps(colours: Any) -> Iterator[Rect]:
     is_paper = (brightest >= _BLACK) & (chroma < _NEUTRAL)
     black = ((brightest < _BLACK) & (chroma < _NEUTRAL)).view(np.uint8)
     black = (black > _opened(black, _RULE, 1) | _opened(black, 1, _RULE)).view(np.uint8)
-    crossed = black & cv2.dilate(strokes, kernel(3, 3))
+    crossed = cv2.bitwise_and(black, cv2.dilate(strokes, kernel(3, 3)))
     groups = Components.of(cv2.dilate(strokes, kernel(_STAMP_GAP, _STAMP_GAP)))
     for label, edges in enumerate(groups.boxes.tolist(), 1):
         box = Rect(*edges)

@@ -20,6 +20,8 @@ _THICKEST_WALL = 0.3
 # As a share of a comb's height: the ink that its lines put in a column, and that a tooth adds.
 _LINES = 0.3
 _TOOTH = 0.25
+# One character has ink in at least this share of its columns.
+_UNBROKEN = 0.95
 # In letter heights. Anything smaller in a cell is a speck.
 _SMALLEST_MARK = 0.12
 
@@ -68,7 +70,9 @@ def _characters(ink: Ink, box: Rect, teeth: list[tuple[int, int]]) -> Iterator[R
 def _holds_one_each(ink: Ink, words: list[list[Rect]]) -> bool:
     """Return whether no cell has two tall marks side by side, as a row of a table would."""
     inked = (ink.mask[crop(box)].any(axis=0) for word in words for box in word)
-    return all(columns.mean() > 0.95 or len(columns) < ink.letter_height for columns in inked)
+    return all(
+        np.mean(columns) > _UNBROKEN or np.size(columns) < ink.letter_height for columns in inked
+    )
 
 
 def find(ink: Ink) -> Iterator[Comb]:

@@ -1,6 +1,6 @@
 """Finds the ink that is not text: ruling lines and pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,10 @@ _THICKEST_LINE = 0.6
 _SHORTEST_STRIKE = 2.5
 # A line through a word is no thicker than the strokes of its letters.
 _THICKEST_STRIKE = 0.25
+# A piece of a line has this size, and lies within this of the rest.
+_THICKEST_PIECE, _SHORTEST_PIECE = 0.3, 0.8
+_ON_LINE = 0.15
+_LONGEST_DASH = 2.6
 # Anything smaller is an ornament or a large letter.
 _SMALLEST_PICTURE = 4
 # Marks that are closer than this belong to one picture.
@@ -31,6 +35,10 @@ _PICTURE_GAP = 1.6
 _SPARSEST_HEADLINE = 0.25
 # Pictures are found on a grid with this many cells to a letter's height.
 _CELLS = 8
+
+
+def _transposed(box: Rect) -> Rect:
+    return Rect(box.top, box.left, box.bottom, box.right)
 
 
 def _thin_runs(mask: Any, length: float, thickness: float, down: bool) -> Any:
@@ -62,6 +70,7 @@ def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
     grey, mask, lines = ink.grey, ink.mask, list[Rect]()
     width, height = sizes(components.boxes)
     is_long = np.maximum(width, height) >= _LONG_COMPONENT * size
+    is_long |= (width >= _SHORTEST_ACROSS * size) & (height < _THICKEST_LINE * size)
     is_heavy = components.areas > _SPARSEST_HEADLINE * width * height
     is_headline = is_heavy & (np.minimum(width, height) > _SMALLEST_PICTURE * size)
     for index in np.flatnonzero((is_long | (width >= _SHORTEST_STRIKE * size)) & ~is_headline):
@@ -92,6 +101,47 @@ def without_ruling_lines(ink: Ink) -> tuple[Ink, list[Rect]]:
             np.copyto(grey[place], ink.paper[place], where=is_erased)
             np.copyto(mask[place], 0, where=is_erased)
     return (replace(ink, grey=grey, mask=mask) if lines else ink), lines
+
+
+def _continues(piece: Rect, rules: Any, size: float) -> bool:
+    """Return whether a flat piece lies on the line of one of the flat `rules`, and near its end."""
+    left, top, right, bottom = rules.T
+    is_level = (top - _ON_LINE * size < piece.centre[1]) & (
+        piece.centre[1] < bottom + _ON_LINE * size
+    )
+    gap = np.maximum(left - piece.right, piece.left - right)
+    return bool((is_level & (gap < _LONG_COMPONENT * size)).any())
+
+
+def _is_between(piece: Rect, rules: Any, size: float) -> bool:
+    """Return whether an upright piece reaches from one of the flat `rules` to another."""
+    left, top, right, bottom = rules.T
+    is_over = (left - size < piece.left) & (piece.right < right + size)
+    middles = (top + bottom)[is_over] / 2
+    return all((np.abs(middles - y) < 2 * _ON_LINE * size).any() for y in (piece.top, piece.bottom))
+
+
+def short_lines(ink: Ink, rules: Sequence[Rect]) -> list[Rect]:
+    """Return the ruling lines that are as short as a dash or a bar, but are placed as neither is.
+
+    They are the pieces of a faint line, the walls of a low cell, and the lines over a total.
+    """
+    size, boxes = ink.letter_height, ink.components.boxes
+    thickness, length = np.sort(sizes(boxes), axis=0) / size
+    across = np.array([rule for rule in rules if rule.width > rule.height]).reshape(-1, 4)
+    down = np.array([_transposed(r) for r in rules if r.width <= r.height]).reshape(-1, 4)
+    pieces = []
+    for edges in boxes[(thickness <= _THICKEST_PIECE) & (length >= _SHORTEST_PIECE)].tolist():
+        piece = Rect(*edges)
+        if piece.width > piece.height:
+            above = piece._replace(top=piece.top - size, bottom=piece.top - 1)
+            is_underline = piece.width > _LONGEST_DASH * size and ink.mask[crop(above)].any()
+            is_line = is_underline or _continues(piece, across, size)
+        else:
+            is_line = _is_between(piece, across, size) or _continues(_transposed(piece), down, size)
+        if is_line:
+            pieces.append(piece)
+    return pieces
 
 
 def pictures(ink: Ink, words: Iterable[Rect]) -> list[Rect]:

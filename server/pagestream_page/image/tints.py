@@ -18,10 +18,10 @@ _FAINTEST_TINT = 25
 # In grey levels: what print differs from its tint by, and a dark area from the paper on average.
 _PRINT_CONTRAST = 60
 _DARK = 110
-# As a share of the paper's shade. Nobody prints in black on anything darker.
-_DEEP = 0.3
-# In grey levels from their neighbours. Most pixels of a halftone differ by more, and of grain less.
-_ROUGH = 10
+# As shares of the paper's shade. Nobody prints black on anything darker, or white on a paler one.
+_DEEP, _PALE = 0.3, 0.72
+# Down the height of a letter, a halftone has more edges than this, and the densest text fewer.
+_HALFTONE_EDGES = 4
 # In pixels. Less blur leaves the dots of a scan at 200 dpi.
 _FINEST_BLUR = 1.3
 # In a picture, less than this share of the ground is within so many grey levels of its neighbours.
@@ -97,8 +97,9 @@ def _areas(grey: Grey, paper: float, size: float) -> Iterator[tuple[Rect, _Area]
         tallest[label] = max(tallest[label], height)
     for index, height in enumerate(_X_HEIGHT * tallest[1:]):
         box, mask = areas.cut_out(index)
-        is_deep = np.median(grey[crop(box)][mask > 0]) < _DEEP * paper
-        yield box, _Area(mask, max(size, height), bool(is_deep or height > size / 2))
+        shade = np.percentile(grey[crop(box)][mask > 0], 30) / paper
+        may_be_light = shade < _DEEP or (shade < _PALE and height > size / 2)
+        yield box, _Area(mask, max(size, height) if may_be_light else size, bool(may_be_light))
 
 
 def _usual_shade(grey: Grey, area: _Area) -> Grey:
@@ -124,7 +125,8 @@ def _ground(grey: Grey, area: _Area) -> Grey:
     is_light = cv2.absdiff(usual, opened) < cv2.absdiff(usual, closed) // 2
     ground = np.where(is_light & (area.mask > 0), opened, closed)
     # Beside light print, the tint's margin and the paper beyond it would pass for strokes.
-    return np.where(cv2.morphologyEx(area.mask, cv2.MORPH_GRADIENT, rim) > 0, grey, ground)
+    is_rim = cv2.morphologyEx(area.mask, cv2.MORPH_GRADIENT, rim) > 0
+    return np.asarray(np.where(is_rim, grey, ground))
 
 
 def _is_rectangle(mask: Mask) -> bool:
@@ -162,8 +164,10 @@ def _on_paper(grey: Grey, area: _Area) -> Grey:
 
 def _descreened(grey: Grey, is_tinted: Mask, size: float) -> Grey:
     """Blur the tinted part of an image if it is a halftone, as grey is in a bilevel scan."""
-    roughness = cv2.absdiff(grey, cv2.blur(grey, (5, 5)))[::3, ::3][is_tinted[::3, ::3] > 0]
-    if not roughness.size or np.median(roughness) < _ROUGH:
+    is_edge = cv2.absdiff(grey[2:, ::3], grey[:-2, ::3]) > _PRINT_CONTRAST
+    # A difference over two pixels counts each edge twice.
+    edges = np.count_nonzero(is_edge[is_tinted[1:-1, ::3] > 0]) / 2
+    if edges * size <= _HALFTONE_EDGES * np.count_nonzero(is_tinted[:, ::3]):
         return grey
     sigma = max(_DESCREEN * size, _FINEST_BLUR)
     near = cv2.dilate(is_tinted, kernel(4 * size, 2 * size))

@@ -1,13 +1,16 @@
 """Takes from a page all that a recogniser would mistake for letters, and keeps what it means."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from pagestream_page.geometry import Rect
+from pagestream_page.geometry import Rect, Word
 from pagestream_page.image import check_boxes, combs, dot_matrix, graphics, leaders, tints
 from pagestream_page.image.check_boxes import CheckBox
 from pagestream_page.image.ink import Ink
 from pagestream_page.ocr import line_images
 from pagestream_page.ocr.line_images import LineImage
+from pagestream_page.ocr.recognizer import Recognizer, confidence
+from pagestream_page.ocr.vocabulary import Vocabulary
 
 
 class CombWord(NamedTuple):
@@ -16,6 +19,12 @@ class CombWord(NamedTuple):
     box: Rect
     image: LineImage
     length: int
+
+    def read(self, recognizers: Iterable[Recognizer], vocabulary: Vocabulary) -> Word:
+        """Return the surest of the readings that have a character for each cell, or of all."""
+        readings = (recognizer.read(self.image, vocabulary) for recognizer in recognizers)
+        words = [Word("".join(w.text for w in one), self.box, confidence(one)) for one in readings]
+        return max(words, key=lambda word: (len(word.text) == self.length, word.confidence))
 
 
 class Cleaned(NamedTuple):
@@ -38,5 +47,6 @@ def clean(ink: Ink) -> Cleaned:
     ]
     ink, rules = graphics.without_ruling_lines(ink.without(comb.box for comb in found))
     boxes = check_boxes.find(ink)
-    ink = ink.without([*leaders.find(ink), *(one.box for one in boxes)])
-    return Cleaned(ink, edges + rules, boxes, comb_words)
+    pieces = graphics.short_lines(ink, edges + rules)
+    ink = ink.without([*pieces, *leaders.find(ink), *(one.box for one in boxes)])
+    return Cleaned(ink, edges + rules + pieces, boxes, comb_words)

@@ -1,16 +1,15 @@
 """Judges an unsure reading of a line: whether it is of dirt, or of text that was not read."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from pagestream_page.geometry import Line, Word
 from pagestream_page.image.ink import crop, sizes
-from pagestream_page.ocr.page_lines import PageLines
+from pagestream_page.ocr.plan import Plan
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
-from pagestream_page.ocr.vocabulary import Vocabulary
 
 # A line that is less sure than this may be a part of a picture.
 SURE = 0.5
@@ -49,17 +48,11 @@ def _characters(words: Line) -> int:
 class Judge:
     """Judges the lines of one page."""
 
-    def __init__(
-        self,
-        lines: PageLines,
-        read: Callable[[TextLine], Line],
-        vocabulary: Vocabulary,
-        knows_language: bool,
-    ) -> None:
-        self._lines, self._read, self._vocabulary = lines, read, vocabulary
-        self._knows_language = knows_language
-        self._ink, self._is_text = lines.ink, lines.is_text
-        self._was_detected = any(line.outline for line in lines.all)
+    def __init__(self, plan: Plan) -> None:
+        self._lines, self._read, self._vocabulary = plan.lines, plan.read, plan.vocabulary
+        self._knows_language = bool(plan.language)
+        self._ink, self._is_text = plan.lines.ink, plan.lines.is_text
+        self._was_detected = any(line.outline for line in plan.lines.all)
 
     def _is_on_clean_paper(self, line: TextLine) -> bool:
         components = self._ink.components
@@ -87,10 +80,6 @@ class Judge:
     def is_plainly_text(self, line: TextLine) -> bool:
         """Return whether a line is long or has a word, unlike a row of letters that are turned."""
         return line.box.width > _LONG_LINE * line.box.height or self._has_a_word(self._read(line))
-
-    def is_hopeless(self, line: TextLine, words: Line) -> bool:
-        """Return whether a line is so plainly not text that a second reading would be wasted."""
-        return confidence(words) < SURE and not self._is_on_clean_paper(line)
 
     def _is_at_the_edge(self, line: TextLine, letter_heights: float) -> bool:
         (height, width), box, size = self._ink.grey.shape, line.box, self._ink.letter_height

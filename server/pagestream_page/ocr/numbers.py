@@ -17,8 +17,10 @@ _UNITS = re.compile(r"[^\w\s]*[A-Z]{0,3}-?\d[\d,.]*?([.,]?)")
 _CENTS = re.compile(r"([.,]?)\d\d(?![\d.,/:])\S{0,3}")
 _SIGNED = re.compile(r"[-~_='\"\u2013\u2014\u201c\u2018]{0,2}([$\xa3\u20ac]?\d[\d.,]*%?)")
 _DIGITS = re.compile(r"(\D*)(\d{2,6})(\D*)")
+_MISREAD = re.compile(r"(\W*|[A-Z]{2,3}?)([\dOo]*[\dOolI][.,][\dOolI][\dOoC])(\W*)")
+_LOOKALIKES = str.maketrans("OoClI", "00011")
 # An amount ends its line, or is followed by others or by a tax code.
-_AFTER_AMOUNT = re.compile(r"\S*\d\S*|[^a-z]{1,3}|.")
+_AFTER_AMOUNT = re.compile(r"\S*\d\S*|[A-Z]{1,3}|[^&]")
 
 # A page has amounts if it has this many, and a decimal mark of its own if this share have one.
 _SOME_AMOUNTS = 2
@@ -120,6 +122,14 @@ class Amounts:
         text = before + digits[:at] + mark + digits[at:] + after
         return replace(word, text=text, confidence=min(word.confidence, _GUESSED))
 
+    def _with_digits(self, word: Word) -> Word:
+        """Replace the one letter in an amount by the digit that it looks like."""
+        match = _MISREAD.fullmatch(word.text)
+        if not match or sum(map(str.isalpha, match[2])) != 1 or not self._mark:
+            return word
+        text = match[1] + match[2].translate(_LOOKALIKES) + match[3]
+        return replace(word, text=text, confidence=min(word.confidence, _GUESSED))
+
     def _with_usual_mark(self, word: Word) -> Word:
         match = _AMOUNT.search(word.text)
         if not (match and self._mark) or match[1] == self._mark:
@@ -134,12 +144,14 @@ class Amounts:
             if not any(map(str.isdecimal, word.text)):
                 result.append(word)
                 continue
-            is_last = all(_AFTER_AMOUNT.fullmatch(other.text) for other in words[index + 1 :][:2])
+            is_last = all(_AFTER_AMOUNT.fullmatch(other.text) for other in words[index + 1 :])
             before = result[-2] if result[1:] else None
             if is_last and result and (whole := self._joined(before, result[-1], word)):
                 result[-1] = whole
             elif is_last:
-                result.append(self._with_usual_mark(self._with_lost_mark(word, parts)))
+                result.append(
+                    self._with_usual_mark(self._with_digits(self._with_lost_mark(word, parts)))
+                )
             else:
                 result.append(self._with_lost_mark(word, parts))
         return result

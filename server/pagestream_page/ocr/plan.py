@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from pagestream_page.geometry import Rect
+from pagestream_page.geometry import Line, Rect
 from pagestream_page.image.ink import Ink
 from pagestream_page.models import PPOCR_LANGUAGES, Models, PpOcrFiles
 from pagestream_page.ocr import function_words, languages, loaded, text_lines
 from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import Recognizer
+from pagestream_page.ocr.text_lines import TextLine
 from pagestream_page.ocr.vocabulary import Vocabulary
 from pagestream_page.options import ReadOptions
 
@@ -43,11 +44,15 @@ class Plan:
     # The first is not to be trusted far, so the strong one reads whole lines.
     is_hard: bool = False
 
+    def read(self, line: TextLine) -> Line:
+        """Return the first reading of a line, which is made only once."""
+        return self.lines.read(line, self.first, self.vocabulary)
+
 
 def _is_hard(plan: Plan) -> bool:
     lines = plan.lines
     lengths = [line.box.width / line.box.height for line in lines.all]
-    words = [word for line in lines.all for word in lines.read(line, plan.first, plan.vocabulary)]
+    words = [word for line in lines.all for word in plan.read(line)]
     if not words or sum(lengths) > _MOST_HARD_TEXT:
         return not words
     unsure = fmean([w.confidence < _UNSURE for w in words], [w.box.width for w in words])

@@ -1,12 +1,16 @@
-"""Finds lines that run up or down an upright page, as in a margin or on the axis of a chart."""
+"""Reads lines that run up or down an upright page, as in a margin or on the axis of a chart."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from pagestream_page.geometry import Word
 from pagestream_page.image.ink import Boxes, Ink, sizes
-from pagestream_page.ocr import text_lines
+from pagestream_page.ocr import line_images, text_lines
+from pagestream_page.ocr.bidi import in_reading_order
+from pagestream_page.ocr.plan import Plan
+from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
 
 # Fewer letters than this may be a column of a table.
@@ -15,6 +19,8 @@ _FEWEST_LETTERS = 4
 _LETTER_GAP = 0.3
 # A line is this many times as long as it is high.
 _SHORTEST_LINE = 2.5
+# That a line is turned is a guess about the ink, which only so sure a reading bears out.
+_BORNE_OUT = 0.7
 _TRANSPOSED = [1, 0, 3, 2]
 
 
@@ -26,7 +32,7 @@ def _is_set_close(parts: Boxes) -> bool:
     return len(left) >= _FEWEST_LETTERS and bool(np.median(gaps) < _LETTER_GAP * np.median(height))
 
 
-def find(ink: Ink, legible: Iterable[TextLine]) -> list[TextLine]:
+def _find(ink: Ink, legible: Iterable[TextLine]) -> list[TextLine]:
     """Return the lines that run down the page, among the ink that is in no `legible` line."""
     is_free = np.ones(len(ink.components.boxes), bool)
     for line in legible:
@@ -40,3 +46,29 @@ def find(ink: Ink, legible: Iterable[TextLine]) -> list[TextLine]:
         for line in text_lines.among(transposed, is_free, size, [])
         if line.box.width > _SHORTEST_LINE * line.box.height and _is_set_close(line.parts)
     ]
+
+
+def _as_word(plan: Plan, line: TextLine) -> Word | None:
+    """Read a line upwards and downwards, and return the better reading if it is sure."""
+    readings = []
+    for turns in 1, 3:
+        image = line_images.from_components(plan.lines.ink, line, plan.lines.is_text, turns)
+        words = plan.first.read(image, plan.vocabulary)
+        # Turned digits and bars make sure readings too.
+        if any(len(set(word.text)) >= _FEWEST_LETTERS for word in words):
+            readings.append(words)
+    words = max(readings, key=confidence, default=[])
+    text = " ".join(word.text for word in in_reading_order(words))
+    return Word(text, line.box, confidence(words)) if confidence(words) >= _BORNE_OUT else None
+
+
+def read(plan: Plan, legible: Iterable[TextLine]) -> tuple[list[TextLine], list[Word]]:
+    """Return the lines that are level after all, and one word for each that runs up or down."""
+    is_turned, turned = np.zeros(len(plan.lines.ink.components.boxes), bool), []
+    for line in _find(plan.lines.ink, legible):
+        if word := _as_word(plan, line):
+            turned.append(word)
+            is_turned[line.components] = True
+    lines = plan.lines.all
+    level = [line for line in lines if 2 * is_turned[line.components].sum() <= len(line.components)]
+    return level, turned

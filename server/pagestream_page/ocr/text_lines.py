@@ -72,7 +72,7 @@ class TextLine:
 
     def only(self, chosen: NDArray[Any]) -> "TextLine":
         """Return the line that these of its parts make."""
-        return TextLine(self.components[chosen], self.parts[chosen], initial=self.initial)
+        return TextLine(self.components[chosen], self.parts[chosen])
 
     @classmethod
     def joined(cls, lines: "Sequence[TextLine]") -> "TextLine":

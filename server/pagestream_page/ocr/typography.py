@@ -21,11 +21,12 @@ _ON_GRID = 0.85
 # Small capitals are less than this share as high as a full one.
 _SMALL_CAPITAL = 0.85
 _BOTH_CASES = re.compile(r"([^\W\d_])(\1)(\W?)", re.IGNORECASE)
-# As a share of its height. A W is this wide.
+# As shares of their heights: the width of a W, and that between a 0 and an O.
 _WIDEST_LETTER = 1.6
-_BAR_OR_I = re.compile(r"([(\"\u201c]?)[a-zI|!\[\]]{1,2}([,.]?|['\u2019](?:m|d|ll|ve))")
+_WIDEST_NOUGHT = 0.8
+_BAR_OR_I = re.compile(r"([(\"\u201c]?)[1a-zI|!\[\]]{1,2}([,.]?|['\u2019](?:m|d|ll|ve))")
 # A bar is this many times as high as wide, and a small letter has over this share of its height.
-_BAR_ASPECT = 4.5
+_BAR_ASPECT, _THIN_BAR = 4.5, 5.5
 _X_HEIGHT = 0.6
 # The baseline is that of this many letters, within this share of a capital's height.
 _NEIGHBOURS = 9
@@ -71,6 +72,16 @@ def as_one_letter(text: str, parts: Boxes, letter_height: float) -> str:
     return (match[1].lower() if is_small else match[1].upper()) + match[3]
 
 
+def as_nought(text: str, parts: Boxes, letter_height: float) -> str:
+    """Read an O that is alone in its line as a 0 if it is as narrow as one."""
+    if text not in ("o", "O", "Oo", "()") or len(parts) != 1:
+        return text
+    (width,), (height,) = sizes(parts)
+    return (
+        "0" if width < _WIDEST_NOUGHT * height and height > _SMALL_CAPITAL * letter_height else text
+    )
+
+
 def with_capital_i(text: str, parts: Boxes, line: TextLine) -> str:
     """Read a bar as an I if it stands on the baseline, since a real bar hangs below it."""
     match = _BAR_OR_I.fullmatch(text)
@@ -82,6 +93,10 @@ def with_capital_i(text: str, parts: Boxes, line: TextLine) -> str:
     # A second mark is the dot of an i, unless the reading has punctuation for it.
     if not is_bar or (len(parts) > 1 and not (match[1] or match[2])):
         return text
+    # In narrow type a 1 is nearly a bar too, as before each item on a receipt.
+    is_prose = len(line.parts) > 2 * _NEIGHBOURS and height.max() >= _THIN_BAR * width.max()
+    if "1" in text and not is_prose:
+        return text
     height = sizes(line.parts)[1]
     letters = line.parts[height > height.max() / 2]
     _, top, _, bottom = parts[sizes(parts)[1].argmax()]
@@ -91,7 +106,7 @@ def with_capital_i(text: str, parts: Boxes, line: TextLine) -> str:
     return f"{match[1]}I{match[2]}" if is_level else text
 
 
-def is_ornament(image: LineImage) -> bool:
+def repeats(image: LineImage) -> bool:
     """Return whether an image repeats one mark all along, as a row of stars does."""
     darkness = 255 - image.pixels.astype(np.float32)
     darkness -= darkness.mean(axis=1, keepdims=True)
