@@ -1,10 +1,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image, ImageFilter, ImageStat
 
-from pagestream_page.image import glyph_statistics
+from pagestream_page.image import glyph_statistics, skew
 from pagestream_page.placement import Placement
 from pagestream_page.results import GlyphStatistics
 from pagestream_server.errors import StartupError
@@ -100,3 +101,9 @@ async def test_a_fault_of_our_own_costs_the_page_and_not_the_session(tmp_path):
         )
     assert (scanned.status, cutting.status) == ("failed", "ok")
     assert "the server failed to prepare it" in scanned.detail
+
+
+def test_noise_is_not_straightened():
+    for seed in range(200):
+        corners = np.random.default_rng(seed).integers(0, (5000, 300), (20 + seed, 2))
+        assert skew.measure(np.hstack([corners, corners + 8])) == 0, seed
