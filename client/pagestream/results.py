@@ -83,6 +83,11 @@ def _interpolate(points: list[tuple[float, float]], share: float) -> tuple[float
     return x + rest * (next_x - x), y + rest * (next_y - y)
 
 
+def on_mesh(mesh: list[list[tuple[float, float]]], x: float, y: float) -> tuple[float, float]:
+    """Map a point of a page to its original, by the page's mesh."""
+    return _interpolate([_interpolate(row, x) for row in mesh], y)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Page:
     """Holds the result of reading one page.
@@ -132,7 +137,7 @@ class Page:
     def on_original(self, x: float, y: float) -> tuple[float, float]:
         """Map a point of a box to the page as it was sent. Both are measured from 0 to 1."""
         if self.mesh:
-            return _interpolate([_interpolate(row, x) for row in self.mesh], y)
+            return on_mesh(self.mesh, x, y)
         a, b, c, d, e, f = self.to_original
         return a * x + b * y + c, d * x + e * y + f
 

@@ -155,6 +155,11 @@ def picture(
 ) -> Picture:
     """Draw a page as `placement` says, and encode it as a JPEG or PNG file."""
     with files.reading(file, limits) as source:
-        raster = source.page(index).draw(max_edge)
-    image = upright.placed(raster.image, placement)
-    return Picture(encoding.encode(image), image.width, image.height, raster.dpi)
+        # A sheet may be a small part of its photo, so it is cut out before it is made smaller.
+        raster = source.page(index).draw(MAX_EDGE if placement.mesh else max_edge)
+    image, dpi = upright.placed(raster.image, placement), raster.dpi
+    if placement.mesh:
+        longer = max(image.size)
+        image.thumbnail((max_edge, max_edge), Image.Resampling.LANCZOS)
+        dpi *= max(image.size) / longer
+    return Picture(encoding.encode(image), image.width, image.height, dpi)

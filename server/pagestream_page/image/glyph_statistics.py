@@ -64,7 +64,7 @@ class _Counts:
         return rises and self.low[1] >= _CLEARLY * self.low[0] + _FEW_MARKS
 
 
-def _nearest(points: NDArray[Any], to: NDArray[Any], count: int) -> NDArray[np.intp]:
+def nearest(points: NDArray[Any], to: NDArray[Any], count: int) -> NDArray[np.intp]:
     """Return the indexes of the `points` that are nearest to each of `to`."""
     points, to = (np.ascontiguousarray(some, np.float32) for some in (points, to))
     return np.asarray(cv2.flann.Index(points, _EXACT_TREE).knnSearch(to, count)[0], np.intp)
@@ -78,13 +78,13 @@ def _beside(boxes: Boxes, others: Boxes, right: bool) -> tuple[Boxes, NDArray[An
         return np.column_stack([some[:, side], (some[:, 1] + some[:, 3]) / 2])
 
     # The nearest can be the box itself, or one on its other side.
-    nearest = others[_nearest(middles(others, near), middles(boxes, far), min(3, len(others)))]
+    closest = others[nearest(middles(others, near), middles(boxes, far), min(3, len(others)))]
     own = boxes[:, None]
-    is_past = sign * (nearest[..., far] - own[..., far]) > 0
-    is_level = (nearest[..., 1] <= own[..., 3]) & (nearest[..., 3] >= own[..., 1])
-    gaps = np.where(is_past & is_level, sign * (nearest[..., near] - own[..., far]), np.inf)
+    is_past = sign * (closest[..., far] - own[..., far]) > 0
+    is_level = (closest[..., 1] <= own[..., 3]) & (closest[..., 3] >= own[..., 1])
+    gaps = np.where(is_past & is_level, sign * (closest[..., near] - own[..., far]), np.inf)
     rows, best = np.arange(len(boxes)), gaps.argmin(axis=1)
-    return nearest[rows, best], gaps[rows, best]
+    return closest[rows, best], gaps[rows, best]
 
 
 def _stands_free(ink: Mask, box: list[int], size: float) -> bool:
@@ -103,7 +103,7 @@ def _punctuation(ink: Mask, boxes: Boxes, size: float) -> list[tuple[int, int]]:
     if len(found) > 1:
         # Dots in a row are a leader. The two of a quotation mark are closer.
         corners = found[:, :2]
-        apart = np.hypot(*(corners[_nearest(corners, corners, 2)[:, 1]] - corners).T) / size
+        apart = np.hypot(*(corners[nearest(corners, corners, 2)[:, 1]] - corners).T) / size
         found = found[(apart < 0.45) | (apart > 1.5)]
     letters = boxes[(height > 0.8) & (height < 1.8)]
     if not (len(found) and len(letters)):
@@ -161,13 +161,21 @@ def _letter_sized(ink: Ink) -> Boxes:
     return np.asarray(boxes[(longer >= 1.5 * _LOWEST_LETTER) & (longer <= largest)])
 
 
+def is_inside(boxes: Boxes, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Return which boxes do not touch the border of an image of this shape."""
+    return np.asarray((boxes[:, :2] > 0).all(axis=1) & (boxes[:, 2:] < shape[::-1]).all(axis=1))
+
+
+def corners_of(boxes: Boxes) -> NDArray[Any]:
+    """Return the four corners of every box, as rows of x and y."""
+    return boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2)
+
+
 def _outline(ink: Ink, millimetre: float) -> tuple[tuple[float, float], ...]:
     """Return the hull of the marks that are neither specks nor the sheet's own edge."""
     boxes, sides = ink.components.boxes, np.array(ink.mask.shape[::-1])
-    is_inside = (boxes[:, :2] > 0).all(axis=1) & (boxes[:, 2:] < sides).all(axis=1)
-    kept = boxes[is_inside & (np.maximum(*sizes(boxes)) > millimetre)]
-    corners = kept[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2) / sides
-    hull = cv2.convexHull(np.vstack([corners, [0.5, 0.5]]).astype(np.float32))
+    kept = boxes[is_inside(boxes, ink.mask.shape) & (np.maximum(*sizes(boxes)) > millimetre)]
+    hull = cv2.convexHull(np.vstack([corners_of(kept) / sides, [0.5, 0.5]]).astype(np.float32))
     return tuple((x, y) for x, y in hull.reshape(-1, 2).tolist())
 
 

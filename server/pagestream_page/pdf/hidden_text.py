@@ -1,5 +1,6 @@
 """Writes a page's invisible text, which lies where the print is."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 
@@ -28,28 +29,35 @@ def _split_words(line: TextRun) -> Iterator[TextRun]:
 
 
 def runs_of(
-    page: Page, paper: tuple[float, float], draw: Callable[[], Image.Image | None]
+    page: Page,
+    placement: Placement,
+    paper: tuple[float, float],
+    draw: Callable[[], Image.Image | None],
 ) -> Iterator[TextRun]:
     """Yield a page's text on its upright paper, whose size is in points.
 
-    `draw` gives the page as it was read, in grey. It is called only if some words have no boxes.
+    `placement` says how the page that was read lies on that paper. `draw` gives that page in grey.
+    It is called only if some words have no boxes.
     """
     boxed = {line.block for line in page.lines}
     unboxed = [
         block for index, block in enumerate(page.blocks) if index not in boxed and block.text
     ]
     image = draw() if unboxed else None
-    width, height = size = image.size if image else paper
-    placement = Placement.of(page)
-    a, b, c, d, e, f = placement.to_turned(width, height)
+    shape = (page.width, page.height) if placement.mesh else paper
+    width, height = size = image.size if image else shape
+
+    def on_paper(x: float, y: float) -> tuple[float, float]:
+        x, y = placement.on_turned(x / width, y / height, width, height)
+        return x * paper[0], y * paper[1]
+
     for run in [*word_runs(page, size), *block_runs(unboxed, size, image, are_all=not boxed)]:
         # Readers cut slanting text into letters, so each word is level, at its place on the slope.
-        for text, rect in _split_words(run) if page.skew else [run]:
+        for text, rect in _split_words(run) if placement.skew or placement.mesh else [run]:
             x, y = rect.centre
-            x, y = x / width, y / height
-            x, y = (a * x + b * y + c) * paper[0], (d * x + e * y + f) * paper[1]
-            across = rect.width / width * placement.growth / 2 * paper[0]
-            down = rect.height / height * placement.growth / 2 * paper[1]
+            across = math.dist(on_paper(rect.left, y), on_paper(rect.right, y)) / 2
+            down = math.dist(on_paper(x, rect.top), on_paper(x, rect.bottom)) / 2
+            x, y = on_paper(x, y)
             yield TextRun(text, Rect(x - across, y - down, x + across, y + down))
 
 

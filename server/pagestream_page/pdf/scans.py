@@ -7,8 +7,9 @@ from pikepdf import Array, Dictionary, Name, Object, Page, Pdf
 from PIL import Image, ImageDraw
 
 from pagestream_page.decode.source import Raster, Scan
-from pagestream_page.image import encoding
+from pagestream_page.image import encoding, upright
 from pagestream_page.pdf import disk
+from pagestream_page.placement import Placement
 
 _A4_POINTS = 595, 842
 # PDF readers accept no page that is smaller or larger.
@@ -31,9 +32,13 @@ _MATRICES = {
 }
 
 
+def _is_black_and_white(image: Image.Image) -> bool:
+    return image.mode == "L" and not any(image.histogram()[1:255])
+
+
 def _encoded(scan: Scan) -> bytes:
     image = encoding.without_colour(scan.pixels())
-    if image.mode == "L" and not any(image.histogram()[1:255]):
+    if _is_black_and_white(image):
         image = image.convert("1", dither=Image.Dither.NONE)
         # A PDF takes a fax as it is if it has one strip.
         files = [encoding.saved(image, "TIFF", compression="group4", strip_size=1 << 30)]
@@ -50,6 +55,15 @@ def of_raster(raster: Raster) -> Scan:
     """Describe a page that has been drawn."""
     width, height = (72 * side / raster.dpi for side in raster.image.size)
     return Scan((width, height), lambda: raster.image, is_lossy=not raster.clean)
+
+
+def as_read(raster: Raster, placement: Placement, is_lossy: bool) -> Scan:
+    """Describe the page that a placement makes of an image."""
+    image = upright.placed(raster.image, placement)
+    if _is_black_and_white(raster.image):
+        # In grey it would take many times the space.
+        image = image.convert("1", dither=Image.Dither.NONE).convert("L")
+    return of_raster(Raster(image, raster.dpi, clean=not is_lossy))
 
 
 def of_notice(text: str) -> Scan:

@@ -7,7 +7,7 @@ import resource
 import shutil
 from collections import defaultdict
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -53,6 +53,8 @@ class _PageSource:
     raster: "_PageSource | None" = None
     # What the page says, if it only stands for one that is missing.
     notice: str = ""
+    # It shows the page as it was read, cropped and straight, and not as it was sent.
+    is_as_read: bool = False
 
 
 class _Heading(NamedTuple):
@@ -84,6 +86,14 @@ class _Writer:
 
     def _from_notice(self, notice: str) -> _PageSource:
         return self._from_image(scans.of_notice(notice), notice)
+
+    def _from_frame(self, page: Page, frame: Frame) -> _PageSource:
+        """Keep an image file's page, unless it was cropped or flattened to be read."""
+        scan = frame.scan()
+        if self._job.original_images or not page.mesh:
+            return self._from_image(scan)
+        straight = scans.as_read(frame.draw(MAX_TILED_EDGE), Placement.of(page), scan.is_lossy)
+        return replace(self._from_image(straight), is_as_read=True)
 
     def _part_of(self, file: InputFile, document: Any) -> Part | None:
         """Return the pages that are needed of PyMuPDF's document, if they are few of many."""
@@ -120,7 +130,7 @@ class _Writer:
             with files.reading(file, self._limits) as opened:
                 decoded = opened.page(page.input.index)
                 if isinstance(decoded, Frame):
-                    return self._from_image(decoded.scan())
+                    return self._from_frame(page, decoded)
                 return self._from_pdf(page, file, cast("PdfPage", decoded), opened.page_count)
         except UnreadableError as error:
             return self._without_scan(page, error)
@@ -208,15 +218,17 @@ class _Writer:
             page, file = next(results, (Page(), None))
             titles = [block for block in page.blocks if block.label == "title" and block.text]
             headings += [_Heading(index, title.level or 2, title.text) for title in titles]
+            placement = Placement() if source.is_as_read or source.notice else Placement.of(page)
             if source.notice:
                 page.blocks.append(Block(text=source.notice, box=_NOTICE_BOX))
-            elif page.rotation:
-                target.rotate(page.rotation, relative=True)
+            if placement.rotation:
+                target.rotate(placement.rotation, relative=True)
                 if source.file != file:
                     target.flatten_rotation()
             if page.blocks and not source.text.is_complete:
                 size, _ = layers.upright(target)
-                runs = hidden_text.runs_of(page, size, partial(self._draw_as_read, page, file))
+                draw = partial(self._draw_as_read, page, file)
+                runs = hidden_text.runs_of(page, placement, size, draw)
                 existing = source.text.existing_text
                 layers.add(output, target, [run for run in runs if not existing.covers(run)], font)
         font.finish()

@@ -116,8 +116,7 @@ def _set_content(page: pb.Page, content: pb.Page) -> None:
 def describe(page: pb.Page, rendered: Rendered) -> None:
     """Set what is known of a page once it is rendered, with a status if it needs no reading."""
     page.width, page.height, page.dpi = rendered.width, rendered.height, rendered.dpi
-    page.rotation, page.skew = rendered.placement.rotation, rendered.placement.skew
-    page.to_original[:] = rendered.placement.to_original(rendered.width, rendered.height)
+    rendered.placement.store(page)
     page.born_digital = rendered.born_digital
     page.barcodes[:], page.beside_barcodes = rendered.barcodes, rendered.beside_barcodes
     if rendered.content is not None:
