@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pagestream_page.image.glyph_statistics import is_inside, nearest
-from pagestream_page.image.ink import Boxes, Components, Grey, Ink, sizes
+from pagestream_page.image.ink import Boxes, Components, Grey, Ink, painted, sizes
 
 # A letter is at least this many pixels long, and at most this share of the image.
 _SMALLEST = 6
@@ -23,6 +22,8 @@ _FAINTEST = 0.12
 _PROMINENT = 12
 # The marks of a word exceed that by this much in all. The fibres in cardboard reach half of it.
 _WORD = 40
+# No mark adds more than this, so one that stands alone counts only if it has a letter's size.
+_MOST_FROM_ONE = 50
 
 
 def _samples(grey: Grey, boxes: Boxes, margin: float) -> NDArray[np.float32]:
@@ -52,12 +53,10 @@ def _prominence(grey: Grey, boxes: Boxes) -> NDArray[Any]:
 
 def _words(boxes: Boxes, shape: tuple[int, ...]) -> NDArray[Any]:
     """Return for each box the number of its group, whose gaps are less than their size."""
-    scale = _SMALLEST
-    canvas = np.zeros((shape[0] // scale + 1, shape[1] // scale + 1), np.uint8)
     reach = np.maximum(*sizes(boxes))[:, None] // 3 * [-1, -1, 1, 1]
-    for left, top, right, bottom in ((boxes + reach) // scale).tolist():
-        cv2.rectangle(canvas, (left, top), (right, bottom), 1, cv2.FILLED)
-    return np.asarray(Components.of(canvas).labels[boxes[:, 1] // scale, boxes[:, 0] // scale])
+    cells = painted(tuple(side // _SMALLEST + 1 for side in shape), (boxes + reach) // _SMALLEST)
+    columns, rows = (boxes[:, :2] // _SMALLEST).T
+    return np.asarray(Components.of(cells).labels[rows, columns])
 
 
 def bearing(centres: NDArray[Any]) -> float:
@@ -82,5 +81,6 @@ def find(ink: Ink) -> Boxes:
         return np.empty((0, 4))
     # Dust can be as black as print, but it is smaller than the usual letter.
     longer, words = np.maximum(*sizes(boxes)), _words(boxes, ink.grey.shape)
-    evidence = np.bincount(words, excess * np.minimum(longer / np.median(longer), 1))
+    weights = np.minimum(longer / np.median(longer), 1)
+    evidence = np.bincount(words, weights * np.minimum(excess, _MOST_FROM_ONE))
     return np.asarray(boxes[evidence[words] > _WORD])
