@@ -67,7 +67,8 @@ class Outline:
         def distance(entry: _Entry) -> float:
             # Numbers of one depth are a sign of one style, which makes up for a rough size.
             weight = 0.5 if depth is not None and depth == entry.depth else 1
-            return weight * abs(style.size - entry.style.size) / max(style.size, entry.style.size)
+            larger = max(style.size, entry.style.size)
+            return weight * abs(style.size - entry.style.size) / larger if larger else 0
 
         alike = (entry for entry in self._entries if entry.style.bold == style.bold)
         nearest = min(alike, key=distance, default=None)

@@ -19,6 +19,10 @@ _MAX_INDENT_EMS = 8
 _MARKER_GAP_EMS = 4
 # A wider gap inside an item's text parts the cells of a table.
 _CELL_GAP_EMS = 1.5
+# A recogniser reads a hollow or a square bullet as one of these. Word's hollow one is an "o".
+_LOOKALIKES = dict.fromkeys("o\xb0\xa9", "\N{WHITE BULLET}") | dict.fromkeys(
+    '="', "\N{BLACK SMALL SQUARE}"
+)
 _RUNNING_TEXT = "text", "list-item"
 # These stand beside a list, and do not end it.
 _ASIDES = "header", "footer", "page_number", "page_footnote", "image", "image_caption"
@@ -94,6 +98,27 @@ def _with_markers_attached(regions: list[Region]) -> list[Region]:
     return [region for region in regions if region not in emptied]
 
 
+def _restore_bullets(regions: list[Region]) -> None:
+    """Mend the nested bullets that came as letters. They are further in than their item's text."""
+    item: Line = []
+    restored: list[Word] = []
+    for region in regions:
+        for row in group_rows(region.words):
+            first = row[0]
+            bullet = _LOOKALIKES.get(first.text) if len(row) > 1 else None
+            if bullet and item and (not first.is_exact or first.text == "o"):
+                indent = first.box.left - item[1].box.left
+                is_nested = _INDENT_EMS / 2 * first.size < indent < _MAX_INDENT_EMS * first.size
+                if is_nested or any(_are_aligned(first, other) for other in restored):
+                    row[0] = replace(first, text=bullet)
+                    region.words[region.words.index(first)] = row[0]
+                    restored.append(first)
+            if begins_item(row):
+                item = row
+            elif item and first.box.left < item[0].box.right:
+                item = []
+
+
 def _is_list_in_table(region: Region) -> bool:
     """Return whether a table without rules has nothing but markers and the text beside them."""
     if region.kind != "table" or region.rules:
@@ -165,7 +190,9 @@ def with_items_apart(regions: list[Region]) -> list[Region]:
             is_option and region.kind not in ("table", "picture", "code")
         ):
             region.kind = "list-item"
-    marked = _marked_words([region for region in regions if region.kind in _RUNNING_TEXT])
+    running = [region for region in regions if region.kind in _RUNNING_TEXT]
+    _restore_bullets(running)
+    marked = _marked_words(running)
     return [
         part
         for region in regions

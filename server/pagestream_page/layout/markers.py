@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-TICKED, UNTICKED = CHECK_BOXES = "[x]", "[ ]"
+CHECK_BOXES = "[x]", "[ ]"
 # Unlike a bullet, these can also begin a line of prose.
 DASHES = frozenset("-*\u2013\u00b7")
 BULLETS = frozenset(
@@ -63,4 +63,4 @@ def parse(word: str) -> Marker | None:
 
 def leading(text: str) -> Marker | None:
     """Return the marker that a block's text begins with, or None."""
-    return parse(UNTICKED if text.startswith(UNTICKED) else text.partition(" ")[0])
+    return parse(text[:3] if text.startswith(CHECK_BOXES) else text.partition(" ")[0])

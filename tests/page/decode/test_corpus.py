@@ -28,7 +28,7 @@ SAME_PAGE = [
     ["webp.webp", "pdf-rotate-sideways.pdf"],
 ]
 TURNED = {"scan-four-orientations.pdf": [0, 270, 180, 90], "pdf-rotate-sideways.pdf": [90]}
-BORN_DIGITAL = {"pdf-password.pdf", "pdf-owner-password-only.pdf"}
+BORN_DIGITAL = {"pdf-password.pdf", "pdf-form.pdf", "pdf-owner-password-only.pdf"}
 # The other files, as recorded: each page's size, and the ink in its ninths, from 0 to 9.
 LAYOUTS = {
     "tiff-multipage-g4.tif": [

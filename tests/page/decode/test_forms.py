@@ -67,6 +67,26 @@ def test_values_and_ticks_stand_beside_their_labels(saved, font, size, turn):
     assert [block.label for block in found] == ["title", *["text"] * 4, *["list"] * 3]
 
 
+def test_fields_whose_looks_are_left_to_the_viewer_keep_their_values(saved):
+    with pikepdf.open(io.BytesIO(filled_in().tobytes())) as pdf:
+        for widget in pdf.pages[0].Annots:
+            del widget["/AP"]
+        pdf.Root.AcroForm.NeedAppearances = True
+        pdf.save(data := io.BytesIO())
+    assert texts_of(saved(data.getvalue())) == FILLED_IN
+
+
+def test_a_form_that_is_mostly_empty_cells_is_still_read_from_its_text(saved):
+    document, page, write = form()
+    for top in range(160, 760, 30):
+        write(60, top, "No")
+        for left in range(100, 400, 16):
+            page.draw_rect((left, top - 12, left + 13, top + 4))
+        _circle(page, pymupdf.Rect(440, top - 9, 450, top + 1))
+        write(455, top, "Paid")
+    assert " ".join(texts_of(saved(document.tobytes()))).count("[ ]") == 20
+
+
 def test_a_flattened_form_keeps_its_ticks(saved):
     document = filled_in()
     document.bake()
@@ -156,9 +176,19 @@ def _dot(page, box):
     page.draw_circle((box.tl + box.br) / 2, box.width * 0.3, color=None, fill=0)
 
 
+def _greyed_out(page, box):
+    page.draw_circle((box.tl + box.br) / 2, box.width * 0.3, color=None, fill=0.85)
+
+
 @pytest.mark.parametrize(
     ("frame", "tick", "side"),
-    [(_square, _cross, 8), (_sides, _letter, 11), (_rounded, _pen, 13), (_circle, _dot, 10)],
+    [
+        (_square, _cross, 8),
+        (_sides, _letter, 11),
+        (_rounded, _pen, 13),
+        (_circle, _dot, 10),
+        (_circle, _greyed_out, 12),
+    ],
 )
 def test_a_drawn_box_is_ticked_by_whatever_shows_in_it(saved, frame, tick, side):
     document, page, write = form()

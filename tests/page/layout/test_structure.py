@@ -90,6 +90,16 @@ def test_prose_whose_lines_begin_like_items_stays_prose(text):
     assert levels(text) == [0]
 
 
+def test_nested_bullets_that_came_as_letters_are_bullets():
+    text = (
+        "1. Keys\n     o Gate\n         = Brass\n     o Shed\n2. Pagar a renda e tudo\n   o resto"
+    )
+    assert [block[1:] for block in written(region_of("text", words(text)))] == [
+        *((1, "1. Keys"), (2, "\u25e6 Gate"), (3, "\u25aa Brass"), (2, "\u25e6 Shed")),
+        (1, "2. Pagar a renda e tudo o resto"),
+    ]
+
+
 def test_a_list_goes_on_at_its_depth_in_the_next_column():
     columns = (
         words("1. Rent\n   a) Yearly\n   b) Weekly", 500),

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from statistics import correlation, pstdev
 from typing import Any, cast
@@ -12,10 +12,12 @@ from typing import Any, cast
 import pymupdf
 from PIL import Image, ImageChops
 
-from pagestream_page.decode.pdf import symbols
+from pagestream_page.decode.pdf import shapes, symbols
 from pagestream_page.decode.pdf.fonts import is_for_large_signs
 from pagestream_page.decode.pdf.survey import Survey
+from pagestream_page.decode.pdf.widgets import shown_widgets
 from pagestream_page.decode.source import Raster
+from pagestream_page.geometry import Rect
 
 # One of PyMuPDF's traced spans, whose "chars" are (code point, glyph, origin, box).
 Span = dict[str, Any]
@@ -43,6 +45,8 @@ _CORNER_CONTRAST = 48
 # Corners outside the text are writing if they are a few words' worth, and many beside the text's.
 _MIN_WRITING_CORNERS = 300
 _MIN_WRITING_RATIO = 0.5
+# A smaller square has room for a tick, but not for a handwritten letter.
+_MIN_CELL_POINTS = 12
 _PREVIEW_PIXELS = 1000
 # Antialiasing spreads ink beyond its box.
 _BLEED_PIXELS = 2
@@ -150,6 +154,20 @@ def _has_drawn_writing(
     return unexplained > max(_MIN_WRITING_CORNERS, _MIN_WRITING_RATIO * (total - unexplained))
 
 
+def _boxes_of_form(page: pymupdf.Page) -> Iterator[Rect]:
+    """Yield the check boxes, and the sides of the cells, whose many corners are no writing."""
+    for widget in shown_widgets(page, page.derotation_matrix):
+        if widget.is_ticked is not None:
+            yield widget.box
+    for shape in shapes.find(page.get_cdrawings(), []):
+        box = shape.box
+        if shape.is_round or box.width < _MIN_CELL_POINTS:
+            yield box
+        else:
+            yield from (box._replace(top=y, bottom=y) for y in (box.top, box.bottom))
+            yield from (box._replace(left=x, right=x) for x in (box.left, box.right))
+
+
 def _differs_from_its_look(
     page: pymupdf.Page, spans: list[Span], survey: Survey, drawn: Raster
 ) -> bool:
@@ -159,7 +177,12 @@ def _differs_from_its_look(
     boxes = [pymupdf.Rect(span["bbox"]) * to_pixels for span in spans]
     if _count_hidden(preview, spans, boxes) > _MAX_HIDDEN_SHARE * sum(map(_length, spans)):
         return True
-    return _has_drawn_writing(preview, boxes, [image.box * scale for image in survey.images])
+    images = [image.box * scale for image in survey.images]
+    if not _has_drawn_writing(preview, boxes, images):
+        return False
+    # Few pages come this far, and only those pay for a look at their paths.
+    form = [pymupdf.Rect(box) * to_pixels for box in _boxes_of_form(page)]
+    return not form or _has_drawn_writing(preview, boxes, images + form)
 
 
 def text_angle(page: pymupdf.Page, survey: Survey, draw: Callable[[int], Raster]) -> int | None:

@@ -21,7 +21,7 @@ def _runs(words: list[Word], continues: Callable[[Word, Word], bool]) -> Iterato
 
 def _as_one(run: list[Word]) -> Word:
     text, box = "".join(word.text for word in run), Rect.around(word.box for word in run)
-    return replace(run[0], text=text, box=box, monospaced=False)
+    return replace(run[0], text=text, box=box)
 
 
 def joined_in_field(words: list[Word], cell_width: float) -> list[Word]:

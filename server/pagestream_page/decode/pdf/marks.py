@@ -140,7 +140,7 @@ def _bullet(shape: Shape, around: _Neighbours) -> Mark | None:
     # A chart's legend has small marks too, but in colours.
     if word is None or shape.is_coloured:
         return None
-    if not _MIN_BULLET_EMS <= shape.box.width / word.size < _MIN_BOX_EMS:
+    if not _MIN_BULLET_EMS * word.size <= shape.box.width < _MIN_BOX_EMS * word.size:
         return None
     if not shape.is_round:
         return Mark("\N{BLACK SMALL SQUARE}", shape.box)

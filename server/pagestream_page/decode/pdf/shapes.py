@@ -29,10 +29,10 @@ _OUTLINE_SHARE = 0.7
 _CORNER_POINTS = 1.5
 # A tick crosses the core of its box, and the frame stays outside it. A dot leaves the rim free.
 _CORE_SHARE = 0.45
-_RIM_SHARE = 0.8
-# Ink differs from what it lies on by so many levels of grey, and a frame may be paler.
+_RIM_SHARE = 0.75
+# Ink differs from what it lies on by so many levels of grey, and a greyed-out tick by few.
 _INK_CONTRAST = 60
-_FRAME_CONTRAST = 24
+_FAINT_CONTRAST = 20
 _PALE = 200
 _BLACK = 70
 # A fill whose red, green and blue differ by more is a colour, and no tint.
@@ -142,17 +142,18 @@ class View:
             pixels[(radius > _CORE_SHARE) & (way > 2 * abs(other))]
             for way, other in ((across, down), (-across, down), (down, across), (-down, across))
         )
-        has_outline = all(side.size and np.ptp(side) >= _FRAME_CONTRAST for side in sides)
+        has_outline = all(side.size and np.ptp(side) >= _FAINT_CONTRAST for side in sides)
         core, outside = pixels[radius <= _CORE_SHARE], pixels[radius >= radius.max(initial=0) * 0.9]
         if not (core.size and has_outline):
             return Look.NOTHING
-        if np.ptp(core) > _INK_CONTRAST:
+        if np.ptp(core) > _FAINT_CONTRAST:
             return Look.MARKED
         shade = np.median(core)
-        if shade >= _PALE or abs(shade - np.median(outside)) < _FRAME_CONTRAST:
-            return Look.SWATCH if shape.is_coloured else Look.EMPTY
-        if pixels[radius <= _RIM_SHARE].max() - shade > _INK_CONTRAST:
+        is_unfilled = abs(shade - np.median(outside)) < _FAINT_CONTRAST
+        if not is_unfilled and pixels[radius <= _RIM_SHARE].max() - shade > _FAINT_CONTRAST:
             return Look.MARKED
+        if is_unfilled or shade >= _PALE:
+            return Look.SWATCH if shape.is_coloured else Look.EMPTY
         return Look.BLACK if shade < _BLACK and not shape.is_coloured else Look.SWATCH
 
     def shape_of_glyph(self, box: Rect) -> Shape | None:
