@@ -23,10 +23,12 @@ _MAX_WORDS_PER_FIELD = 60
 _COLUMN_ROWS = 5
 _HEADING_SIZE_RATIO = 1.15
 _MAX_HEADING_ROWS = 2
+# What is this much larger than the text is no running head.
+_TITLE_SIZE_RATIO = 1.3
 # On a page with more bold words than this, bold is no sign of a heading.
 _BOLD_SHARE = 0.8
 # Headers and footers lie within this share of the top or the bottom.
-_MARGIN_SHARE = 0.06
+_MARGIN_SHARE = 0.08
 # A table without rules has at least so many rows and columns.
 _MIN_TABLE_SIDE = 3
 # A field's frame lies this near to its box, and so does a table's to its outermost rules.
@@ -101,12 +103,13 @@ def _is_heading(passage: Passage, body: Style) -> bool:
 def _regions_of(band: list[Passage], body: Style, paper: Rect) -> Iterator[Region]:
     box, margin = Rect.around(passage.box for passage in band), _MARGIN_SHARE * paper.height
     is_print = not any(one.field or any(map(is_check_box, one.words)) for one in band)
-    if len(band) == 1 and _is_heading(band[0], body):
-        yield region_of("section-header", band[0].words)
-        return
-    if is_print and (box.bottom < margin or box.top > paper.bottom - margin):
+    is_title = font_size(band[0].words) > _TITLE_SIZE_RATIO * body.size
+    if is_print and not is_title and (box.bottom < margin or box.top > paper.bottom - margin):
         kind = "page-header" if box.bottom < margin else "page-footer"
         yield from (region_of(kind, passage.words) for passage in band)
+        return
+    if len(band) == 1 and _is_heading(band[0], body):
+        yield region_of("section-header", band[0].words)
         return
 
     def shares_a_row(run: list[Passage], passage: Passage) -> bool:

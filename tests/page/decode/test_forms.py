@@ -289,4 +289,5 @@ def test_a_real_form_keeps_its_headings_and_has_a_box_for_each_widget(real_paper
     ]
     parts = [block for blocks in pages for block in blocks if block.text.startswith("Part ")]
     assert [(block.label, block.level) for block in parts] == [("title", parts[0].level)] * 3
+    assert [[block.label for block in blocks[:3]] for blocks in pages] == [["header"] * 3] * 4
     assert "b) Was a conviction recorded? Yes [ ] Enter details below No [ ]" in texts[0]
