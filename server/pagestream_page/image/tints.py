@@ -118,7 +118,7 @@ def _ground(grey: Grey, area: _Area) -> Grey:
     covers less than half of its surroundings, so the right one leaves their usual shade.
     """
     stroke, rim = kernel(area.size, area.size), kernel(area.size / 4 + 2, area.size / 4 + 2)
-    closed = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_CLOSE, stroke))
+    closed: Grey = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_CLOSE, stroke))
     if not area.may_be_light:
         return closed
     opened, usual = cv2.morphologyEx(grey, cv2.MORPH_OPEN, stroke), _usual_shade(grey, area)

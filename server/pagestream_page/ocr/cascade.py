@@ -103,6 +103,21 @@ def merged(
     return result
 
 
+def overruled(words: Line, witnesses: Line, vocabulary: Vocabulary) -> Line:
+    """Put a weaker reader's sure words in place of those that make no sense or are guesses."""
+    result = []
+    for own, theirs in _side_by_side(words, witnesses):
+        text, is_covered = _plain(own), len(_plain(theirs)) >= len(_plain(own)) - 1
+        is_known = all(vocabulary.knows(word.text) for word in own) and len(own) <= len(theirs)
+        if text == _plain(theirs) and len(own) <= len(theirs):
+            result += _with_confidence(own, least=_AGREED)
+        elif own and theirs and is_covered and (not is_known or confidence(own) < _NOTHING):
+            result += _with_confidence(theirs, _DISPUTED)
+        else:
+            result += own
+    return result
+
+
 def reread(
     words: Line,
     unsure: Sequence[Doubt],

@@ -7,6 +7,7 @@ import numpy as np
 
 from pagestream_page.geometry import Line, Word
 from pagestream_page.image.ink import crop, sizes
+from pagestream_page.ocr import typography
 from pagestream_page.ocr.plan import Plan
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.ocr.text_lines import TextLine
@@ -37,12 +38,26 @@ _NEAR_TEXTURE = 1.5
 _TEXTURE = 0.6
 # Texture often passes for a few characters, and never for this many.
 _LONG_LINE = 16
+# A reading makes sense if this share of it is words or figures. Its unsure words are only doubtful.
+_SENSE = 0.4
+_FIGURES = re.compile("[0-9]{4}")
+# One component that inks this share of its line is no word.
+_SOLID = 0.45
+# A barcode has this many bars or more, each this many times as high as wide.
+_FEWEST_BARS = 15
+_BAR_ASPECT = 8
 # In letter heights. A smaller image is a cutting, whose text may reach its edge.
 _SMALLEST_SHEET = 20
 
 
 def _characters(words: Line) -> int:
     return sum(character.isalnum() for word in words for character in word.text)
+
+
+def _is_barcode(line: TextLine) -> bool:
+    width, height = sizes(line.parts)
+    bars = np.count_nonzero((height > _BAR_ASPECT * width) & (height > 0.6 * line.box.height))
+    return bool(bars >= max(_FEWEST_BARS, 1.5 * line.box.width / line.box.height))
 
 
 class Judge:
@@ -77,6 +92,17 @@ class Judge:
         long = (word for word in words if _characters([word]) >= SHORT_LINE)
         return any(word.confidence >= SURE and self._vocabulary.knows(word.text) for word in long)
 
+    def _makes_sense(self, words: Line) -> bool:
+        """Return whether much of a reading is listed words or figures, however unsure it is."""
+        long = [word for word in words if _characters([word]) >= SHORT_LINE]
+        known = [w for w in long if self._vocabulary.knows(w.text) or _FIGURES.search(w.text)]
+        return _characters(known) > _SENSE * _characters(words)
+
+    def _is_solid(self, line: TextLine) -> bool:
+        """Return whether a line is one blot, as a torn corner or a redaction is."""
+        areas = self._ink.components.areas[line.components]
+        return bool(areas.max(initial=0) > _SOLID * line.box.area)
+
     def is_plainly_text(self, line: TextLine) -> bool:
         """Return whether a line is long or has a word, unlike a row of letters that are turned."""
         return line.box.width > _LONG_LINE * line.box.height or self._has_a_word(self._read(line))
@@ -101,11 +127,15 @@ class Judge:
         letters = width[height > 0.35 * line.box.height]
         # Of a single rare word a recogniser is often unsure, and right.
         is_sure = confidence(words) >= least or len(letters) < 2 * _SOME_LETTERS
+        is_sure = is_sure or self._makes_sense(words)
         if is_sure and _characters(words) >= 0.5 * letters.sum() / line.box.height:
             return False
         is_a_line = len(letters) >= _SOME_LETTERS and letters.sum() > 4 * line.box.height
         is_lost = not words and 0.9 < line.box.height / self._ink.letter_height < 2
-        return bool(is_a_line or is_lost) and self._is_on_clean_paper(line)
+        is_text = (is_a_line or is_lost) and not (_is_barcode(line) or self._is_solid(line))
+        if not (is_text and self._is_on_clean_paper(line)):
+            return False
+        return bool(words) or not typography.repeats(self._lines.image(line))
 
     def is_dirt(self, line: TextLine, words: Line) -> bool:
         """Return whether a reading is to be dropped, because it is too unsure for where it lies."""
@@ -117,6 +147,8 @@ class Judge:
             return not is_clear or self._is_at_the_edge(line, _ON_EDGE)
         if self._was_detected and not line.outline:
             return certainty < _SURE_IF_UNDETECTED or not characters
+        if certainty < _SURE_IF_UNDETECTED and _is_barcode(line):
+            return True
         is_slight = characters < _LONG_LINE and not (line.outline or self._has_a_word(words))
         if is_slight and not self._is_on_clean_paper(line) and self._is_in_texture(line):
             return True

@@ -25,6 +25,8 @@ _UNLISTED = 0.5
 _SOME_LINES = 0.3
 # This many of a script's languages read the lines: those whose lists have the most of the words.
 _MOST_RIVALS = 2
+# It takes about this many letters to tell languages apart, which a receipt's sample may not have.
+_ENOUGH_LETTERS = 120
 # Of each script's languages, the one that most people write is tried first.
 _WIDESPREAD = "eng deu fra spa rus ara hin chi_sim jpn ell heb kor ben amh kat bod"
 # These models are for old or vertical print, and are used only by name.
@@ -70,6 +72,17 @@ class Trial:
     def fits(self, language: str) -> bool:
         """Return whether the page is in the language's script, and legible to its model."""
         return self._fit(language, *self._sample) >= _POOR_FIT
+
+    def _with_words(self, language: str) -> list[TextLine]:
+        """Return the sample, or the lines with most letters if it is mostly figures."""
+
+        def letters(line: TextLine) -> int:
+            words = (word.text for word in self.read(language, line))
+            return sum(len(text) for text in words if sum(map(str.isalpha, text)) > 2)
+
+        if sum(map(letters, self._sample)) >= _ENOUGH_LETTERS:
+            return self._sample
+        return sorted(self._lines.all, key=letters, reverse=True)[: 2 * len(self._sample)]
 
     def _of_script(self, first: str, candidates: Sequence[str], lines: list[TextLine]) -> list[str]:
         """Return the languages of `first`'s script that these lines are in, the main one first."""
@@ -128,7 +141,7 @@ class Trial:
             return [first]
         other, foreign = self._lines_in_other_script(first, candidates)
         if not foreign:
-            return self._of_script(first, candidates, self._sample)
+            return self._of_script(first, candidates, self._with_words(first))
         theirs = self._of_script(other, candidates, foreign)
         # Latin names and terms turn up in every script, so the first language stays.
         is_main = self._fit(theirs[0], *self._sample) > self._fit(first, *self._sample)

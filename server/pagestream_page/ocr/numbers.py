@@ -25,12 +25,20 @@ _AFTER_AMOUNT = re.compile(r"\S*\d\S*|[A-Z]{1,3}|[^&]")
 # A page has amounts if it has this many, and a decimal mark of its own if this share have one.
 _SOME_AMOUNTS = 2
 _USUAL_SHARE = 0.75
-# As shares of a digit's height: the widest gap that a decimal mark leaves, and the largest mark.
-_MARK_GAP = 0.85
-_LARGEST_MARK = 0.35
-# In the same unit: the shortest minus, and how far from the middle of the digits it lies.
+# A mark that is read less surely than this gives way to the page's.
+_SURE_MARK = 0.7
+
+# These are shares of a digit's height.
+_SHORTEST_DIGIT = 0.7
+_SMALLEST_MARK, _LARGEST_MARK = 0.08, 0.45
+# A comma hangs further than this below the baseline.
+_TAIL = 0.11
+# The widest gap that a lost mark leaves, and the widest that passes for a space beside one.
+_MARK_GAP, _FALSE_SPACE = 0.85, 1.5
+# The shortest minus, and how far from the middle of the digits it lies.
 _SHORTEST_MINUS = 0.25
 _OFF_MIDDLE = 0.22
+
 # Digits are all of one width, so a step this many times the next has room for a mark.
 _WIDE_STEP = 1.3
 # A mark that left no ink is a guess, so its number is doubtful.
@@ -41,10 +49,21 @@ def _digits_and_marks(parts: Boxes) -> tuple[Boxes, Boxes]:
     """Divide a number's components into its digits, from the left, and the dots at their feet."""
     parts = parts[parts[:, 0].argsort()]
     width, height = sizes(parts)
-    tall = parts[height > 0.7 * height.max()]
-    is_small = np.maximum(width, height) <= _LARGEST_MARK * height.max()
-    is_low = np.abs(parts[:, 3] - np.median(tall[:, 3])) <= 0.15 * height.max()
-    return tall, parts[is_small & is_low & (np.minimum(width, height) > 0.08 * height.max())]
+    tall = parts[height > _SHORTEST_DIGIT * height.max()]
+    shorter, longer = np.sort([width, height], axis=0) / height.max()
+    baseline = np.median(tall[:, 3])
+    is_low = (parts[:, 3] > baseline - _TAIL * height.max()) & (parts[:, 1] < baseline)
+    return tall, parts[is_low & (shorter > _SMALLEST_MARK) & (longer <= _LARGEST_MARK)]
+
+
+def _parts_of(word: Word, parts: Boxes) -> Boxes:
+    return parts[(parts[:, 0] >= word.box.left) & (parts[:, 2] <= word.box.right)]
+
+
+def _shape(mark: Boxes, digits: Boxes) -> str:
+    """Return a comma for a mark that hangs below the digits, and otherwise a point."""
+    _, top, _, bottom = np.median(digits, axis=0)
+    return "," if mark[3] - bottom > _TAIL * (bottom - top) else "."
 
 
 def with_sign(text: str, parts: Boxes) -> str:
@@ -87,7 +106,9 @@ class Amounts:
         # Groups of digits are a telephone number or a date, and a comma may part a list.
         is_group = before and before.text.isdecimal() and first.box.left - before.box.right < height
         is_room = mark or (gap < _MARK_GAP * height and not is_group and "." not in first.text)
-        if not (is_room and gap < 1.5 * height and self._mark and mark in ("", ".", self._mark)):
+        if not (
+            is_room and gap < _FALSE_SPACE * height and self._mark and mark in ("", ".", self._mark)
+        ):
             return None
         text = first.text.rstrip(".,") + self._mark + second.text.lstrip(".,")
         confidence = min(first.confidence, second.confidence, 1 if mark else _GUESSED)
@@ -98,7 +119,7 @@ class Amounts:
     def _with_lost_mark(self, word: Word, parts: Boxes) -> Word:
         """Put a mark into a run of digits where the ink has one, or has just the room for one."""
         match = _DIGITS.fullmatch(word.text)
-        own = parts[(parts[:, 0] >= word.box.left) & (parts[:, 2] <= word.box.right)]
+        own = _parts_of(word, parts)
         if not (match and len(own)):
             return word
         (before, digits, after), (tall, marks) = match.groups(), _digits_and_marks(own)
@@ -114,7 +135,7 @@ class Amounts:
             and tall[at - 1, 2] - 1 <= inner[0][0]
             and inner[0][2] <= tall[at, 0] + 1
         ):
-            mark = "." if is_wide else ""
+            mark = _shape(inner[0], tall) if is_wide else ""
         else:
             mark = self._mark if is_wide and is_cents else ""
         if not mark:
@@ -130,9 +151,15 @@ class Amounts:
         text = match[1] + match[2].translate(_LOOKALIKES) + match[3]
         return replace(word, text=text, confidence=min(word.confidence, _GUESSED))
 
-    def _with_usual_mark(self, word: Word) -> Word:
+    def _with_true_mark(self, word: Word, parts: Boxes) -> Word:
+        """Tell an amount's comma from a point by its tail, or if unsure by the page's others."""
         match = _AMOUNT.search(word.text)
         if not (match and self._mark) or match[1] == self._mark:
+            return word
+        own = _parts_of(word, parts)
+        tall, marks = _digits_and_marks(own) if len(own) else (own, own)
+        is_plain = len(marks) > 0 and word.confidence >= _SURE_MARK
+        if is_plain and _shape(marks[-1], tall) != self._mark:
             return word
         start, end = match.span(1)
         return replace(word, text=word.text[:start] + self._mark + word.text[end:])
@@ -150,7 +177,9 @@ class Amounts:
                 result[-1] = whole
             elif is_last:
                 result.append(
-                    self._with_usual_mark(self._with_digits(self._with_lost_mark(word, parts)))
+                    self._with_true_mark(
+                        self._with_digits(self._with_lost_mark(word, parts)), parts
+                    )
                 )
             else:
                 result.append(self._with_lost_mark(word, parts))

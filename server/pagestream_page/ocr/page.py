@@ -14,6 +14,9 @@ from pagestream_page.ocr.reader import Reader
 from pagestream_page.ocr.recognizer import confidence
 from pagestream_page.options import ReadOptions
 
+# Sure words cover at least this share of the box of a line that has been read.
+_READ_AFTER_ALL = 0.5
+
 
 class _Outcome(NamedTuple):
     """Holds what came of one line. With no words it is dirt, unless it `is_unread`."""
@@ -82,7 +85,9 @@ def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) 
             unread.append(box)
         elif not words:
             dismissed.append(box)
-    sure = (word.box for line in lines if confidence(line) >= dirt.SURE for word in line)
+    sure = [word.box for line in lines if confidence(line) >= dirt.SURE for word in line]
+    # The detector may have seen the same print as a line of its own.
+    unread = [box for box in unread if sum(map(box.overlap, sure)) < _READ_AFTER_ALL * box.area]
     texts = [word.text for line in lines for word in line]
     languages = (
         [*reader.languages] or options.languages or function_words.likely_languages(texts)[:1]

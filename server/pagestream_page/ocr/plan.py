@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from pagestream_page.geometry import Line, Rect
+from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.image.ink import Ink
 from pagestream_page.models import PPOCR_LANGUAGES, Models, PpOcrFiles
 from pagestream_page.ocr import function_words, languages, loaded, text_lines
@@ -21,6 +21,8 @@ _HARD_PROSE = 0.15
 _HARD_SHORT_LINES = 0.05
 # In its own heights, the line that a word of prose stands in is longer than this on average.
 _PROSE_LINE = 16
+# A word of this many letters that is this sure and listed is seldom wrong, even on a hard page.
+_SHORTEST_WITNESS, _WITNESS = 3, 0.8
 # In line heights: the most text that PP-OCR reads first, which takes it about two seconds.
 _MOST_HARD_TEXT = 3500
 
@@ -43,6 +45,8 @@ class Plan:
     strong: Recognizer | None = None
     # The first is not to be trusted far, so the strong one reads whole lines.
     is_hard: bool = False
+    # What Tesseract's model was sure of, on a page that then proved hard.
+    witnesses: Sequence[Word] = ()
 
     def read(self, line: TextLine) -> Line:
         """Return the first reading of a line, which is made only once."""
@@ -75,6 +79,13 @@ def _by_tesseract(lines: PageLines, models: Models, candidates: Sequence[str]) -
     return plan, trial.fits(main) and not is_missing
 
 
+def _witnesses(plan: Plan) -> list[Word]:
+    """Return the listed words and the numbers that a plan's first recogniser is all but sure of."""
+    words = (word for line in plan.lines.all for word in plan.read(line))
+    sure = (w for w in words if w.confidence >= _WITNESS and len(w.text) >= _SHORTEST_WITNESS)
+    return [word for word in sure if plan.vocabulary.knows(word.text)]
+
+
 def _by_ppocr(
     ink: Ink, rules: Sequence[Rect], files: PpOcrFiles, easy: Plan | None, is_retry: bool
 ) -> Plan:
@@ -89,6 +100,7 @@ def _by_ppocr(
         vocabulary=easy.vocabulary if easy else Vocabulary(),
         strong=None if first is strong else strong,
         is_hard=True,
+        witnesses=_witnesses(easy) if easy and first is not easy.first else (),
     )
 
 

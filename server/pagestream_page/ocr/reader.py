@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pagestream_page.geometry import Line, Word
+from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.ocr import cascade, dirt, word_boxes
 from pagestream_page.ocr.cascade import Doubt
 from pagestream_page.ocr.plan import Plan
@@ -21,6 +21,11 @@ _UNSURE_IF_HARD = 0.9
 _TRUST_IF_HARD = 10
 # In line heights: how much of a page each recogniser reads again. PP-OCR takes about 4 s for it.
 _MOST_REREAD = 900
+
+
+def _is_on(word: Rect, line: Rect) -> bool:
+    x, y = word.centre
+    return line.left < x < line.right and abs(y - line.centre[1]) < line.height / 3
 
 
 class Reader:
@@ -87,4 +92,6 @@ class Reader:
                 spent += doubt.image.aspect
         trust = _TRUST_IF_HARD if self._plan.is_hard else 1
         for line in lines:
-            yield cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
+            words = cascade.reread(readings[line], chosen[line], strong, self._vocabulary, trust)
+            witnesses = [w for w in self._plan.witnesses if _is_on(w.box, line.box)]
+            yield cascade.overruled(words, witnesses, self._vocabulary) if witnesses else words

@@ -20,6 +20,11 @@ _SOME_PRINT, _READ_SHARE = 40, 0.2
 _ENOUGH_BYTES, _TEXT_DEFLATED, _TABLE_DEFLATED = 200, 0.25, 0.1
 # The mean probability of a reading's tokens. Poor faxes give over 0.85.
 _SURE = 0.7
+# The share of a page's words that the recogniser expects to be wrong. On real receipts, all that
+# have under 80% of their words right are above this, and none with over 90% is.
+_WRONG_SHARE = 0.14
+# One or two doubtful words do not make a short page bad.
+_FEW_WRONG = 2
 _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f]")
 _UNSPACED = re.compile(f"[{UNSPACED}\uac00-\ud7af]")
 
@@ -38,6 +43,9 @@ _MIRRORED = Doubt("mirrored", "its print is mirrored, as on the back of a thin s
 _PICTURE = Doubt("picture", "the model took its print for a picture, and read little or none of it")
 _REPETITIVE = Doubt("repetitive", "it was read again, but the new text mostly repeats itself")
 _UNSURE = Doubt("unsure", "it was read again, but the model was guessing")
+_POOR_PRINT = Doubt(
+    "unsure", "its print is poor, and many of its words may be wrong; check the doubtful ones"
+)
 _SCRIPT = Doubt(
     "script",
     "the recogniser cannot read most of its print, which may be in another script, turned or "
@@ -54,8 +62,16 @@ def of_language(missing: str) -> Doubt:
     )
 
 
+def _is_unsure(page: Page) -> bool:
+    """Return whether the recogniser's confidence suggests that many words of a page are wrong."""
+    lines = (line for line in page.lines if page.blocks[line.block].label not in FIGURES)
+    words = [word for line in lines for word in line.words if any(map(str.isalnum, word.text))]
+    wrong = sum(1 - word.confidence for word in words)
+    return wrong > max(_WRONG_SHARE * len(words), _FEW_WRONG)
+
+
 def against_recognition(page: Page, found: Recognition) -> Doubt | None:
-    """Return a doubt if the recogniser left lines or table cells unread, and otherwise None.
+    """Return a doubt if the recogniser left lines or cells unread or guessed much, or else None.
 
     A figure shows its own small print, and outside a table a lone mark is likely to be dirt, so
     neither counts.
@@ -74,7 +90,7 @@ def against_recognition(page: Page, found: Recognition) -> Doubt | None:
         if is_in(line, ["table"]) or (line.width > 4 * line.height and not is_in(line, FIGURES))
     ]
     if not unread:
-        return None
+        return _POOR_PRINT if _is_unsure(page) else None
     if 2 * sum(line.width for line in unread) > sum(
         w.box.width for line in found.lines for w in line
     ):
