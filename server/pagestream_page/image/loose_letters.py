@@ -67,20 +67,18 @@ def bearing(centres: NDArray[Any]) -> float:
 
 def find(ink: Ink) -> Boxes:
     """Return the boxes of the marks that look like letters."""
-    boxes: Boxes = ink.components.boxes
+    boxes, areas = ink.components.boxes, ink.components.areas
     width, height = sizes(boxes)
     shorter, longer = np.minimum(width, height), np.maximum(width, height)
     has_size = (longer >= _SMALLEST) & (longer <= _LARGEST * max(ink.grey.shape))
-    has_shape = (longer < _SLENDER * shorter) & (ink.components.areas < _SOLID * width * height)
-    boxes = boxes[has_size & has_shape & is_inside(boxes, ink.grey.shape)]
-    if not len(boxes):
+    has_shape = (longer < _SLENDER * shorter) & (areas < _SOLID * width * height)
+    marks = np.flatnonzero(has_size & has_shape & is_inside(boxes, ink.grey.shape))
+    excess = _prominence(ink.grey, boxes[marks]) - _PROMINENT if len(marks) else np.empty(0)
+    marks, excess = marks[excess > 0], excess[excess > 0]
+    if not len(marks):
         return np.empty((0, 4))
-    excess = _prominence(ink.grey, boxes) - _PROMINENT
-    boxes, excess = boxes[excess > 0], excess[excess > 0]
-    if not len(boxes):
-        return np.empty((0, 4))
-    # Dust can be as black as print, but it is smaller than the usual letter.
-    longer, words = np.maximum(*sizes(boxes)), _words(boxes, ink.grey.shape)
-    weights = np.minimum(longer / np.median(longer), 1)
+    # Dust and hairs can stand out as print does, but they have less ink than the usual letter.
+    weights = np.minimum(areas[marks] / np.median(areas[marks]), 1)
+    words = _words(boxes[marks], ink.grey.shape)
     evidence = np.bincount(words, weights * np.minimum(excess, _MOST_FROM_ONE))
-    return np.asarray(boxes[evidence[words] > _WORD])
+    return np.asarray(boxes[marks[evidence[words] > _WORD]])

@@ -104,6 +104,12 @@ def test_the_design_of_a_scanned_page_is_no_desk(kind, degrees):
     assert found_in(designed(kind).rotate(degrees, Image.Resampling.BICUBIC, fillcolor=255)) is None
 
 
+def test_a_shape_with_no_print_on_it_is_no_sheet():
+    image = Image.new("L", (600, 800), 60)
+    image.paste(200, (100, 100, 500, 700))
+    assert found_in(image) is None
+
+
 def test_a_thin_black_border_is_left_on_a_scan():
     assert found_in(ImageOps.expand(photos.page(), 20, 0)) is None
 
