@@ -25,7 +25,7 @@ _GAP_SAMPLES = 10
 _STEPS = 2, 4, 8, 16
 # The slope is first looked at in so many tiles, each of which needs so many pairs of letters.
 _TILES_ACROSS, _TILES_DOWN = 8, 3
-_FEW_PAIRS = 12
+_FEW_PAIRS = 6
 # About 1.2 degrees. A page with no steeper tile is flat.
 _FLAT_SLOPE = 0.02
 # The displacement is linear between so many knots across the page, and a parabola down it.
@@ -179,7 +179,8 @@ def find(ink: Ink) -> Bend | None:
     size, boxes = ink.letter_height, ink.components.boxes
     successors = _successors(ink, size)
     feet, pairs = skew.feet(boxes), _pairs(successors)
-    if len(pairs[1]) < _FEW_PAIRS or not _slopes_somewhere(feet[pairs[1]]):
+    short = np.vstack(pairs[1:3])
+    if len(short) < _FEW_PAIRS or not _slopes_somewhere(feet[short]):
         return None
     letters = np.unique(pairs[0])
     printed = np.array([boxes[letters, :2].min(axis=0), boxes[letters, 2:].max(axis=0)])

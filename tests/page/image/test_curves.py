@@ -58,3 +58,9 @@ def test_a_slanting_note_does_not_bend_a_straight_page():
     note = photos.page(PROSE[:120]).crop((100, 130, 900, 300)).rotate(6, fillcolor=255)
     page.paste(note, (100, 1100))
     assert curves.find(Ink.of(np.asarray(page))) is None
+
+
+def test_a_bent_page_with_two_lines_is_flattened(saved):
+    flat = photos.page(PROSE[:125])
+    image = prepare(saved(pages.encode(curled(flat, "right", 0.06), "PPM"))).image
+    assert line_heights(image).max() <= line_heights(flat).max() + 4
