@@ -117,9 +117,8 @@ class Judge:
 
     def is_unread(self, line: TextLine, words: Line) -> bool:
         """Return whether a line is text, but was read unsurely or only in part."""
-        is_odd = not self._has_size(line) or self._is_at_the_edge(line, _NEAR_EDGE)
-        # What the detector passed over is then a row of dashes, or a torn edge.
-        if self._was_detected and not line.outline and is_odd:
+        # What the detector passed over and no recogniser can read is dashes, a logo or a torn edge.
+        if self._was_detected and not line.outline:
             return False
         # Readers that differ on a code leave it doubtful. Only in an unknown script is it unread.
         least = _SURE_IF_DETECTED if line.outline and self._knows_language else SURE

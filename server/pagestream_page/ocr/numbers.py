@@ -48,6 +48,13 @@ _GUESSED = 0.7
 def _digits_and_marks(parts: Boxes) -> tuple[Boxes, Boxes]:
     """Divide a number's components into its digits, from the left, and the dots at their feet."""
     parts = parts[parts[:, 0].argsort()]
+    # The pieces of a faded digit lie above each other.
+    starts = np.flatnonzero(
+        np.append(True, parts[1:, 0] + 1 >= np.maximum.accumulate(parts[:-1, 2]))
+    )
+    parts = np.hstack(
+        [np.minimum.reduceat(parts[:, :2], starts), np.maximum.reduceat(parts[:, 2:], starts)]
+    )
     width, height = sizes(parts)
     tall = parts[height > _SHORTEST_DIGIT * height.max()]
     shorter, longer = np.sort([width, height], axis=0) / height.max()

@@ -1,6 +1,7 @@
 """Fills in a page's result from the model's text."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from pagestream.labels import FIGURES, MARGINS
@@ -145,7 +146,8 @@ def fill_from_reading(page: pb.Page, reading: Reading) -> None:
     elif any(block.label == "formula" for block in page.blocks):
         page.reason = "formula"
         page.detail = "it has formulas, which are kept as pictures and not transcribed"
-    check(page, reading.rendered.glyphs)
+    # Letters may hang in some type, and upside down they would not have been read surely.
+    check(page, replace(reading.rendered.glyphs, hangs=False))
 
 
 def words(read: PageText, grammar: Grammar) -> list[pb.Word]:
