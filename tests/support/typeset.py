@@ -54,7 +54,7 @@ def need(*languages):
 def read(image, folder, recognizer="tesseract", installed=None, **options):
     """Read an image with no server, as if only the `installed` languages were."""
     need(*installed or ())
-    image.save(path := folder / "page.png")
+    image.save(path := folder / "page.png", compress_level=0)
     return read_page(
         InputFile(path), 0, ReadOptions(models=models_of(recognizer, installed), **options)
     )

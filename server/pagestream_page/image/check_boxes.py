@@ -72,7 +72,7 @@ def _is_crowded(ink: Ink, box: Rect, reach: float) -> bool:
     return any(np.count_nonzero(ink.mask[crop(side)]) > box.height / 4 for side in sides)
 
 
-def _frame(own: Any, size: float) -> Rect | None:
+def frame_in(own: Any, size: float) -> Rect | None:
     """Return the square in a component whose four sides are straight and reach its corners."""
     slack = cv2.dilate(own, kernel(3, 3))
     runs = [
@@ -105,7 +105,7 @@ def _is_ring(own: Any) -> bool:
 
 def _shape(ink: Ink, index: int) -> _Shape | None:
     whole, own = ink.components.cut_out(index)
-    frame = _frame(own, _SMALLEST_BOX * ink.letter_height)
+    frame = frame_in(own, _SMALLEST_BOX * ink.letter_height)
     is_round = frame is None and _is_ring(own)
     if frame is None and not is_round:
         return None

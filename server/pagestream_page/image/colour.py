@@ -21,15 +21,17 @@ _BLACK = 110
 
 # These are in pixels of that image.
 # The strokes of a stamp lie within this of each other.
-_STAMP_GAP = 15
-_SMALLEST_STAMP = 25
+_STAMP_GAP = 21
+_SMALLEST_STAMP = 20
 # No letter has a straight stroke this long, so it is the line that a form is filled in on.
 _RULE = 20
+# The black stroke that a coloured one passes under is thinner than this.
+_CROSSING = 5
 
-# Under a stamp, this share of the black print touches colour. Beside coloured print, none does.
-_CROSSED = 0.15
-# The print under a stamp is at least this share of the stamp's own ink.
-_SOME_PRINT = 0.15
+# A stamp crosses at least this many black letters. Coloured print only stands beside them.
+_FEWEST_CROSSED = 3
+# Less of such a letter than this share lies in the colour, unlike the dark core of a blue one.
+_COVERED = 0.6
 # More than this share of a stamp is bare paper, and less of a coloured banner.
 _BARE_SHARE = 0.5
 
@@ -49,19 +51,21 @@ def _stamps(colours: Any) -> Iterator[Rect]:
     is_paper = (brightest >= _BLACK) & (chroma < _NEUTRAL)
     black = ((brightest < _BLACK) & (chroma < _NEUTRAL)).view(np.uint8)
     black = (black > _opened(black, _RULE, 1) | _opened(black, 1, _RULE)).view(np.uint8)
-    crossed = cv2.bitwise_and(black, cv2.dilate(strokes, kernel(3, 3)))
+    letters = Components.of(black)
+    is_covered = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, kernel(_CROSSING, _CROSSING)) > 0
+    covered = np.bincount(letters.labels[is_covered], minlength=len(letters.areas) + 1)[1:]
+    is_crossed = np.append(False, (covered > 0) & (covered < _COVERED * letters.areas))
     groups = Components.of(cv2.dilate(strokes, kernel(_STAMP_GAP, _STAMP_GAP)))
-    for label, edges in enumerate(groups.boxes.tolist(), 1):
-        box = Rect(*edges)
-        place = crop(box)
-        is_near = groups.labels[place] == label
-        own, under, touching = (
-            np.count_nonzero(mask[place][is_near]) for mask in (strokes, black, crossed)
-        )
-        is_on_paper = is_paper[place][is_near].mean() > _BARE_SHARE
+    for index in range(len(groups.boxes)):
+        box, mask = groups.cut_out(index)
+        place, is_near = crop(box), mask > 0
+        crossed = is_crossed[np.unique(letters.labels[place][is_near & is_covered[place]])].sum()
         is_large = min(box.width, box.height) >= _SMALLEST_STAMP + _STAMP_GAP
-        is_on_print = under >= _SOME_PRINT * own and touching >= _CROSSED * under
-        if is_large and is_on_print and is_on_paper:
+        if (
+            is_large
+            and crossed >= _FEWEST_CROSSED
+            and is_paper[place][is_near].mean() > _BARE_SHARE
+        ):
             yield box
 
 

@@ -38,10 +38,10 @@ def joined(ink: Ink) -> Ink:
     across, down = (side / pitch for side in sizes(shapes.boxes))
     left, top, right, bottom = components.boxes[is_dot].T
     dots = np.bincount(shapes.labels[(top + bottom) // 2, (left + right) // 2], None, len(down) + 1)
-    is_letter = (down > _LOWEST_LETTER) & (down < _HIGHEST_LETTER) & (across < _WIDEST_RUN)
-    if dots[1:][is_letter].sum() < _LETTER_SHARE * is_dot.sum():
+    is_print = (down < _HIGHEST_LETTER) & (across < _WIDEST_RUN) & (dots[1:] > 0)
+    if dots[1:][is_print & (down > _LOWEST_LETTER)].sum() < _LETTER_SHARE * is_dot.sum():
         return ink
-    is_dotted = np.append(False, is_letter & (dots[1:] > 0))[shapes.labels].view(np.uint8)
+    is_dotted = np.append(False, is_print)[shapes.labels].view(np.uint8)
     near = cv2.dilate(is_dotted, kernel(pitch, pitch)) > 0
     blurred = cv2.GaussianBlur(ink.contrast, (0, 0), _BLUR * pitch)
     gain = ink.peak / max(float(np.percentile(blurred[is_dotted > 0], 80)), 1)

@@ -34,6 +34,8 @@ _EDGE_SHARE = 0.04
 # The paper's shade is the median of this many samples each way, over a 30th of the page.
 _PAPER_SAMPLES = 9
 _PAPER_WINDOWS = 30
+# As a share of the page's shorter side. A larger dark shape may be paper with light print on it.
+_LARGEST_LETTER = 0.25
 # In pixels. The samples must reach well beyond a stroke, even in a small cutting.
 _LARGEST_STROKE = 23
 # In pixels: how far the blur of a stroke reaches beyond its mask.
@@ -91,54 +93,6 @@ def resized(image: Grey, width: float, height: float) -> Grey:
     return np.asarray(cv2.resize(image, size, interpolation=method))
 
 
-def _samples(image: Grey, largest_mark: float) -> Grey:
-    """Return a grid of an image's pixels, of which `_PAPER_SAMPLES` span more than any mark."""
-    step = int(max(min(image.shape) / _PAPER_WINDOWS, 2 * largest_mark) / _PAPER_SAMPLES) or 1
-    return np.ascontiguousarray(image[::step, ::step])
-
-
-def _between_letters(is_light: Any) -> Any:
-    """Return the light area that most of a page is, with the dark strokes that it runs between."""
-    _, labels = cv2.connectedComponents(is_light.view(np.uint8))
-    is_open = labels == np.bincount(labels[is_light]).argmax()
-    window = kernel(_PAPER_SAMPLES, _PAPER_SAMPLES)
-    return cv2.morphologyEx(is_open.view(np.uint8), cv2.MORPH_CLOSE, window) > 0
-
-
-def paper_shade(grey: Grey, largest_mark: float = _LARGEST_STROKE) -> Grey:
-    """Estimate the shade of the bare paper under each pixel. `largest_mark` is in pixels."""
-    samples = _samples(grey, largest_mark)
-    medians = cv2.medianBlur(samples, _PAPER_SAMPLES)
-    usual = np.median(medians[::4, ::4])
-    is_dark = medians < usual - PLAIN_CONTRAST
-    if is_dark.any():
-        # A heavy headline is more than half ink, but unlike a banner it lets the paper in.
-        medians[is_dark & _between_letters(samples > usual - PLAIN_CONTRAST)] = usual
-    return np.asarray(cv2.resize(medians, grey.shape[::-1]))
-
-
-def _thresholds(contrast: Grey) -> Any:
-    """Return the contrast above which a pixel is ink: one for each pixel, or else one for all."""
-    samples = np.ascontiguousarray(contrast[::3, ::3])
-    # The black of a scanner's edge would make faded print pass for paper.
-    rows, columns = (int(_EDGE_SHARE * side) for side in samples.shape)
-    inner = samples[rows : len(samples) - rows, columns : samples.shape[1] - columns]
-    otsu, _ = cv2.threshold(inner, 0, 255, cv2.THRESH_OTSU)
-    usual = min(max(_UNDER_OTSU * otsu, _FAINTEST), PLAIN_CONTRAST)
-    # Grain differs from place to place, as between a receipt and the cardboard under it.
-    medians = cv2.medianBlur(_samples(contrast, _LARGEST_STROKE), _PAPER_SAMPLES)
-    grain = _OVER_GRAIN * medians.astype(np.float32)
-    # Pale print that stands apart from the black is judged by its own contrast.
-    peaks = cv2.dilate(cv2.dilate(samples, kernel(5, 5))[::4, ::4], kernel(5, 3))
-    thresholds = np.where(peaks >= _PALEST_PRINT, np.minimum(_UNDER_PEAK * peaks, usual), usual)
-    thresholds = np.maximum(thresholds, cv2.resize(grain, peaks.shape[::-1])).clip(
-        max=PLAIN_CONTRAST
-    )
-    if not np.ptp(thresholds):
-        return np.array(float(int(thresholds.max())))
-    return cv2.resize(thresholds.astype(np.uint8), contrast.shape[::-1])
-
-
 @dataclass(frozen=True)
 class Components:
     """Holds the connected components of a mask."""
@@ -183,6 +137,56 @@ class Components:
         if not len(heights):
             return None
         return float(np.quantile(heights, 0.5, weights=heights, method="inverted_cdf"))
+
+
+def _samples(image: Grey, largest_mark: float) -> Grey:
+    """Return a grid of an image's pixels, of which `_PAPER_SAMPLES` span more than any mark."""
+    step = int(max(min(image.shape) / _PAPER_WINDOWS, 2 * largest_mark) / _PAPER_SAMPLES) or 1
+    return np.ascontiguousarray(image[::step, ::step])
+
+
+def _large_letters(is_dark: Any) -> Any:
+    """Return the surroundings of the dark shapes that are neither huge nor at the page's edge."""
+    shapes, sides = Components.of(is_dark), np.array(is_dark.shape[::-1])
+    is_inside = ((shapes.boxes[:, :2] > 0) & (shapes.boxes[:, 2:] < sides)).all(axis=1)
+    is_letter = is_inside & (np.minimum(*sizes(shapes.boxes)) < _LARGEST_LETTER * sides.min())
+    letters = np.append(False, is_letter)[shapes.labels].view(np.uint8)
+    others = cv2.dilate((is_dark > letters).view(np.uint8), kernel(3, 3))
+    return cv2.dilate(letters, kernel(_PAPER_SAMPLES, _PAPER_SAMPLES)) > others
+
+
+def paper_shade(grey: Grey, largest_mark: float = _LARGEST_STROKE) -> Grey:
+    """Estimate the shade of the bare paper under each pixel. `largest_mark` is in pixels."""
+    samples = _samples(grey, largest_mark)
+    medians = cv2.medianBlur(samples, _PAPER_SAMPLES)
+    usual = np.median(medians[::4, ::4])
+    is_dark = medians < usual - PLAIN_CONTRAST
+    if is_dark.any():
+        # A heavy headline is more than half ink, and would pass for dark paper.
+        medians[is_dark & _large_letters(samples < usual - PLAIN_CONTRAST)] = usual
+    return np.asarray(cv2.resize(medians, grey.shape[::-1]))
+
+
+def _thresholds(contrast: Grey) -> Any:
+    """Return the contrast above which a pixel is ink: one for each pixel, or else one for all."""
+    samples = np.ascontiguousarray(contrast[::3, ::3])
+    # The black of a scanner's edge would make faded print pass for paper.
+    rows, columns = (int(_EDGE_SHARE * side) for side in samples.shape)
+    inner = samples[rows : len(samples) - rows, columns : samples.shape[1] - columns]
+    otsu, _ = cv2.threshold(inner, 0, 255, cv2.THRESH_OTSU)
+    usual = min(max(_UNDER_OTSU * otsu, _FAINTEST), PLAIN_CONTRAST)
+    # Grain differs from place to place, as between a receipt and the cardboard under it.
+    medians = cv2.medianBlur(_samples(contrast, _LARGEST_STROKE), _PAPER_SAMPLES)
+    grain = _OVER_GRAIN * medians.astype(np.float32)
+    # Pale print that stands apart from the black is judged by its own contrast.
+    peaks = cv2.dilate(cv2.dilate(samples, kernel(5, 5))[::4, ::4], kernel(5, 3))
+    thresholds = np.where(peaks >= _PALEST_PRINT, np.minimum(_UNDER_PEAK * peaks, usual), usual)
+    thresholds = np.maximum(thresholds, cv2.resize(grain, peaks.shape[::-1])).clip(
+        max=PLAIN_CONTRAST
+    )
+    if not np.ptp(thresholds):
+        return np.array(float(int(thresholds.max())))
+    return cv2.resize(thresholds.astype(np.uint8), contrast.shape[::-1])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pagestream_page.image.ink import Boxes, Ink, around, kernel, painted, sizes
 # These are in letter heights.
 _TALLEST_DOT = 0.45
 _LONGEST_DASH = 8
-_WIDEST_GAP = 1.6
+_WIDEST_GAP = 2.6
 # A dot this near above or below a letter belongs to it.
 _ACCENT_GAP = 0.3
 _LEVEL = 0.1

@@ -15,13 +15,15 @@ from pagestream_page.image.ink import Components, Grey, Ink, Mask, crop, kernel,
 
 # In grey levels below the paper. A fainter tint misleads nothing.
 _FAINTEST_TINT = 25
+# The dots of a halftone mislead, even if it is this faint on average.
+_FAINTEST_SCREEN = 12
 # In grey levels: what print differs from its tint by, and a dark area from the paper on average.
 _PRINT_CONTRAST = 60
 _DARK = 110
 # As shares of the paper's shade. Nobody prints black on anything darker, or white on a paler one.
 _DEEP, _PALE = 0.3, 0.72
-# Down the height of a letter, a halftone has more edges than this, and the densest text fewer.
-_HALFTONE_EDGES = 4
+# In the square of a letter's height, a halftone has more dots or holes than this, and text fewer.
+_HALFTONE_DOTS = 6
 # In pixels. Less blur leaves the dots of a scan at 200 dpi.
 _FINEST_BLUR = 1.3
 # In a picture, less than this share of the ground is within so many grey levels of its neighbours.
@@ -31,6 +33,7 @@ _FLAT_SHARE, _FLAT = 0.7, 16
 # No stroke of the text is this thick, and no tint that holds a letter is thinner.
 _THINNEST_TINT = 1.3
 _SHORTEST_TINT = 2
+_LOWEST_LETTER = 0.6
 # A larger hole in a dark area is the page inside a frame.
 _LARGEST_LETTER = 12
 # A Gaussian blur of this width evens out a halftone, and leaves a letter's strokes.
@@ -106,8 +109,13 @@ def _usual_shade(grey: Grey, area: _Area) -> Grey:
     """Return the median of an area around each pixel, over a few words of its line."""
     down = max(round(2 * area.size / _SAMPLES), 1)
     samples, is_inside = grey[::down, :: 3 * down], area.mask[::down, :: 3 * down] > 0
-    usual = np.median(samples[is_inside] if is_inside.any() else samples).astype(np.uint8)
-    medians = cv2.medianBlur(np.where(is_inside, samples, usual), _SAMPLES)
+    if is_inside.any():
+        # Each sample outside takes the shade of the nearest inside, so that the paper has no say.
+        _, nearest = cv2.distanceTransformWithLabels(
+            (~is_inside).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        samples = samples[is_inside][nearest - 1]
+    medians = cv2.medianBlur(np.ascontiguousarray(samples), _SAMPLES)
     return np.asarray(cv2.resize(medians, grey.shape[::-1]))
 
 
@@ -126,6 +134,8 @@ def _ground(grey: Grey, area: _Area) -> Grey:
     ground = np.where(is_light & (area.mask > 0), opened, closed)
     # Beside light print, the tint's margin and the paper beyond it would pass for strokes.
     is_rim = cv2.morphologyEx(area.mask, cv2.MORPH_GRADIENT, rim) > 0
+    has_print = is_light & (area.mask > 0) & (closed - opened > _PRINT_CONTRAST)
+    is_rim |= (cv2.dilate(has_print.view(np.uint8), stroke) > 0) & ~is_light
     return np.asarray(np.where(is_rim, grey, ground))
 
 
@@ -134,16 +144,18 @@ def _is_rectangle(mask: Mask) -> bool:
     return _fill(contours[0]) >= _RECTANGULAR
 
 
-def _holds_print(grey: Grey, area: _Area) -> bool:
+def _holds_print(grey: Grey, area: _Area, text_size: float) -> bool:
     """Return whether an area is a tint with print on it, and not a picture or a large letter."""
     mask, size, _ = area
-    ground, is_inside = _ground(grey, area), cv2.erode(mask, kernel(3, 3)) > 0
-    marks = Components.of((cv2.absdiff(grey, ground) > _PRINT_CONTRAST) & is_inside)
-    letters = np.count_nonzero(sizes(marks.boxes)[1] > 0.6 * size)
+    ground = _ground(grey, area)
+    marks = Components.of(cv2.absdiff(grey, ground) > _PRINT_CONTRAST)
+    is_core = cv2.erode(mask, kernel(size, size), borderValue=0) > 0
+    is_letter = sizes(marks.boxes)[1] > _LOWEST_LETTER * min(size, text_size)
+    left, top, right, bottom = marks.boxes[is_letter].T
+    letters = np.count_nonzero(is_core[(top + bottom) // 2, (left + right) // 2])
     if letters <= _MOST_COUNTERS and not (letters and _is_rectangle(mask)):
         return False
     slope = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, kernel(size / 3, size / 3))
-    is_core = cv2.erode(mask, kernel(size, size), borderValue=0) > 0
     return bool(np.count_nonzero(slope[is_core] < _FLAT) >= _FLAT_SHARE * is_core.sum())
 
 
@@ -162,12 +174,11 @@ def _on_paper(grey: Grey, area: _Area) -> Grey:
     return np.where(covered > 0, cv2.LUT(darkness, shades.astype(np.uint8)), grey)
 
 
-def _descreened(grey: Grey, is_tinted: Mask, size: float) -> Grey:
+def _descreened(grey: Grey, is_tinted: Mask, paper: float, size: float) -> Grey:
     """Blur the tinted part of an image if it is a halftone, as grey is in a bilevel scan."""
-    is_edge = cv2.absdiff(grey[2:, ::3], grey[:-2, ::3]) > _PRINT_CONTRAST
-    # A difference over two pixels counts each edge twice.
-    edges = np.count_nonzero(is_edge[is_tinted[1:-1, ::3] > 0]) / 2
-    if edges * size <= _HALFTONE_EDGES * np.count_nonzero(is_tinted[:, ::3]):
+    _, is_dark = cv2.threshold(grey, paper - 2 * _PRINT_CONTRAST, 1, cv2.THRESH_BINARY_INV)
+    dots, _ = cv2.findContours(is_dark & is_tinted, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    if len(dots) * size**2 <= _HALFTONE_DOTS * np.count_nonzero(is_tinted):
         return grey
     sigma = max(_DESCREEN * size, _FINEST_BLUR)
     near = cv2.dilate(is_tinted, kernel(4 * size, 2 * size))
@@ -191,7 +202,7 @@ def _edges(box: Rect) -> list[Rect]:
 def _candidates(grey: Grey, paper: float, size: float) -> Iterator[tuple[Rect, Mask]]:
     """Yield the box of each part of a reduced page that may be tinted, and its surest pixels."""
     window = kernel(_THINNEST_TINT * size, _THINNEST_TINT * size)
-    is_tinted = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, window) < paper - _FAINTEST_TINT
+    is_tinted = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, window) < paper - _FAINTEST_SCREEN
     # Light print can leave too little of its tint for a closing to find.
     is_tinted |= cv2.blur(grey, (round(4 * size), round(2 * size))) < paper - _DARK
     shortest = kernel(_SHORTEST_TINT * size, size / 2)
@@ -200,17 +211,17 @@ def _candidates(grey: Grey, paper: float, size: float) -> Iterator[tuple[Rect, M
         yield box, np.asarray(seeds[crop(box)])
 
 
-def _flattened(grey: Grey, paper: float, size: float) -> tuple[Grey | None, list[Rect]]:
-    """Return a part of a page without its tints, or None if it has none, and those of a table."""
+def _flattened(grey: Grey, paper: float, size: float) -> tuple[Grey, list[Rect]]:
+    """Return a part of a page without its tints, and the boxes of those that are in a table."""
     step = max(round(size / _FINE), 1)
-    reduced, result, bands = _reduced(grey, step), None, []
+    reduced, result, bands = _reduced(grey, step), grey, []
     for box, area in _areas(reduced, paper, size / step):
-        if not _holds_print(reduced[crop(box)], area):
+        if not _holds_print(reduced[crop(box)], area, size / step):
             continue
         box, mask = box.scaled(step), np.zeros_like(grey)
         mask[crop(box)] = area.mask.repeat(step, axis=0).repeat(step, axis=1)
         place = crop(box, 2 * area.size * step)
-        result = grey.copy() if result is None else result
+        result = grey.copy() if result is grey else result
         result[place] = _on_paper(
             result[place], area._replace(mask=mask[place], size=area.size * step)
         )
@@ -232,8 +243,8 @@ def flattened(ink: Ink) -> tuple[Ink, list[Rect]]:
         part = part.scaled(coarse)
         pixels = grey[crop(part)]
         seeds = np.asarray(cv2.resize(seeds, pixels.shape[::-1], interpolation=cv2.INTER_NEAREST))
-        flat, bands = _flattened(_descreened(pixels, seeds, size), paper, size)
-        if flat is not None:
+        flat, bands = _flattened(_descreened(pixels, seeds, paper, size), paper, size)
+        if flat is not pixels:
             grey = grey.copy() if grey is ink.grey else grey
             grey[crop(part)] = flat
             edges += [edge for band in bands for edge in _edges(band.moved(part.left, part.top))]

@@ -34,11 +34,15 @@ class Cleaned(NamedTuple):
     rules: list[Rect]
     check_boxes: list[CheckBox]
     comb_words: list[CombWord]
+    # It has print from a dot-matrix printer.
+    is_dotted: bool
 
 
 def clean(ink: Ink) -> Cleaned:
     """Remove tints, the boxes of a form, ruling lines and leaders. A page of prose has none."""
-    ink, edges = tints.flattened(dot_matrix.joined(ink))
+    joined = dot_matrix.joined(ink)
+    is_dotted = joined is not ink
+    ink, edges = tints.flattened(joined)
     found = list(combs.find(ink))
     comb_words = [
         CombWord(Rect.around(word), line_images.from_characters(ink, word), len(word))
@@ -49,4 +53,4 @@ def clean(ink: Ink) -> Cleaned:
     boxes = check_boxes.find(ink)
     pieces = graphics.short_lines(ink, edges + rules)
     ink = ink.without([*pieces, *leaders.find(ink), *(one.box for one in boxes)])
-    return Cleaned(ink, edges + rules + pieces, boxes, comb_words)
+    return Cleaned(ink, edges + rules + pieces, boxes, comb_words, is_dotted)

@@ -41,6 +41,8 @@ _LONG_LINE = 16
 # A reading makes sense if this share of it is words or figures. Its unsure words are only doubtful.
 _SENSE = 0.4
 _FIGURES = re.compile("[0-9]{4}")
+# As a share of the contrast of the print.
+_PALE = 0.45
 # One component that inks this share of its line is no word.
 _SOLID = 0.45
 # A barcode has this many bars or more, each this many times as high as wide.
@@ -65,7 +67,7 @@ class Judge:
 
     def __init__(self, plan: Plan) -> None:
         self._lines, self._read, self._vocabulary = plan.lines, plan.read, plan.vocabulary
-        self._knows_language = bool(plan.language)
+        self._knows_language, self._is_strange = bool(plan.language), plan.is_strange
         self._ink, self._is_text = plan.lines.ink, plan.lines.is_text
         self._was_detected = any(line.outline for line in plan.lines.all)
 
@@ -103,6 +105,12 @@ class Judge:
         areas = self._ink.components.areas[line.components]
         return bool(areas.max(initial=0) > _SOLID * line.box.area)
 
+    def _is_a_smudge(self, line: TextLine, words: Line) -> bool:
+        """Return whether a lone letter is far paler than the page's print."""
+        is_letter = _characters(words) == 1 and not any(word.text.isdecimal() for word in words)
+        darkest = self._ink.contrast[crop(line.box)].max(initial=0)
+        return is_letter and darkest < _PALE * self._ink.peak
+
     def is_plainly_text(self, line: TextLine) -> bool:
         """Return whether a line is long or has a word, unlike a row of letters that are turned."""
         return line.box.width > _LONG_LINE * line.box.height or self._has_a_word(self._read(line))
@@ -120,6 +128,8 @@ class Judge:
         # What the detector passed over and no recogniser can read is dashes, a logo or a torn edge.
         if self._was_detected and not line.outline:
             return False
+        if self._is_strange and any(w.confidence < _SURE_IF_SHORT for w in words):
+            return True
         # Readers that differ on a code leave it doubtful. Only in an unknown script is it unread.
         least = _SURE_IF_DETECTED if line.outline and self._knows_language else SURE
         width, height = sizes(line.parts)
@@ -147,6 +157,8 @@ class Judge:
         if self._was_detected and not line.outline:
             return certainty < _SURE_IF_UNDETECTED or not characters
         if certainty < _SURE_IF_UNDETECTED and _is_barcode(line):
+            return True
+        if is_short and self._is_a_smudge(line, words):
             return True
         is_slight = characters < _LONG_LINE and not (line.outline or self._has_a_word(words))
         if is_slight and not self._is_on_clean_paper(line) and self._is_in_texture(line):

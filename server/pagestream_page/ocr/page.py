@@ -70,7 +70,7 @@ def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) 
     """
     cleaned = cleaning.clean(ink)
     ink, rules = cleaned.ink, cleaned.rules
-    how = plan.make(ink, rules, options)
+    how = plan.make(cleaned, options)
     judge = dirt.Judge(how)
     reader = Reader(how, judge)
     lines, unread, dismissed = [], [], []

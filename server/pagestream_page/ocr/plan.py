@@ -8,6 +8,7 @@ from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.image.ink import Ink
 from pagestream_page.models import PPOCR_LANGUAGES, Models, PpOcrFiles
 from pagestream_page.ocr import function_words, languages, loaded, text_lines
+from pagestream_page.ocr.cleaning import Cleaned
 from pagestream_page.ocr.page_lines import PageLines
 from pagestream_page.ocr.recognizer import Recognizer
 from pagestream_page.ocr.text_lines import TextLine
@@ -45,6 +46,8 @@ class Plan:
     strong: Recognizer | None = None
     # The first is not to be trusted far, so the strong one reads whole lines.
     is_hard: bool = False
+    # The first was not trained on such print, and is sure of some of its mistakes.
+    is_strange: bool = False
     # What Tesseract's model was sure of, on a page that then proved hard.
     witnesses: Sequence[Word] = ()
 
@@ -104,8 +107,9 @@ def _by_ppocr(
     )
 
 
-def make(ink: Ink, rules: Sequence[Rect], options: ReadOptions) -> Plan:
+def make(page: Cleaned, options: ReadOptions) -> Plan:
     """Choose the cheapest way to read a page that is likely to be right."""
+    ink, rules = page.ink, page.rules
     models, named = options.models, options.languages
     candidates = [language for language in named if language in models.tesseract]
     if models.ppocr and (not models.tesseract or (named and not candidates)):
@@ -114,9 +118,9 @@ def make(ink: Ink, rules: Sequence[Rect], options: ReadOptions) -> Plan:
     plan, can_read = _by_tesseract(lines, models, candidates or languages.by_rank(models.tesseract))
     if not models.ppocr or not PPOCR_LANGUAGES.issuperset([plan.language, *plan.other_languages]):
         looks = loaded.tesseract(models.tesseract[plan.language]).other_looks()
-        return replace(plan, other_looks=looks if can_read else ())
+        return replace(plan, other_looks=looks if can_read else (), is_strange=page.is_dotted)
     if not can_read or len(candidates) < len(named):
         return _by_ppocr(ink, rules, models.ppocr, None, options.is_retry)
-    if options.is_retry or _is_hard(plan):
+    if options.is_retry or page.is_dotted or _is_hard(plan):
         return _by_ppocr(ink, rules, models.ppocr, plan, options.is_retry)
     return replace(plan, strong=loaded.ppocr(models.ppocr.recognizers[-1]))

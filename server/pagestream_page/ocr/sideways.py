@@ -21,6 +21,8 @@ _LETTER_GAP = 0.3
 _SHORTEST_LINE = 2.5
 # That a line is turned is a guess about the ink, which only so sure a reading bears out.
 _BORNE_OUT = 0.7
+# The quarter turns anticlockwise that level a line.
+_DOWNWARDS, _UPWARDS = 1, 3
 _TRANSPOSED = [1, 0, 3, 2]
 
 
@@ -48,27 +50,30 @@ def _find(ink: Ink, legible: Iterable[TextLine]) -> list[TextLine]:
     ]
 
 
-def _as_word(plan: Plan, line: TextLine) -> Word | None:
-    """Read a line upwards and downwards, and return the better reading if it is sure."""
+def _as_word(plan: Plan, line: TextLine) -> tuple[Word, bool] | None:
+    """Return the better of a line's two readings if it is sure, and whether that runs upwards."""
     readings = []
-    for turns in 1, 3:
+    for turns in _DOWNWARDS, _UPWARDS:
         image = line_images.from_components(plan.lines.ink, line, plan.lines.is_text, turns)
         words = plan.first.read(image, plan.vocabulary)
         # Turned digits and bars make sure readings too.
         if any(len(set(word.text)) >= _FEWEST_LETTERS for word in words):
-            readings.append(words)
-    words = max(readings, key=confidence, default=[])
+            readings.append((words, turns == _UPWARDS))
+    words, is_upwards = max(readings, key=lambda one: confidence(one[0]), default=([], False))
     text = " ".join(word.text for word in in_reading_order(words))
-    return Word(text, line.box, confidence(words)) if confidence(words) >= _BORNE_OUT else None
+    word = Word(text, line.box, confidence(words))
+    return (word, is_upwards) if word.confidence >= _BORNE_OUT else None
 
 
 def read(plan: Plan, legible: Iterable[TextLine]) -> tuple[list[TextLine], list[Word]]:
     """Return the lines that are level after all, and one word for each that runs up or down."""
     is_turned, turned = np.zeros(len(plan.lines.ink.components.boxes), bool), []
     for line in _find(plan.lines.ink, legible):
-        if word := _as_word(plan, line):
-            turned.append(word)
+        if reading := _as_word(plan, line):
+            turned.append(reading)
             is_turned[line.components] = True
     lines = plan.lines.all
     level = [line for line in lines if 2 * is_turned[line.components].sum() <= len(line.components)]
-    return level, turned
+    # The first line of a block that is read upwards is on its left.
+    turned.sort(key=lambda one: one[0].box.left if one[1] else -one[0].box.left)
+    return level, [word for word, _ in turned]

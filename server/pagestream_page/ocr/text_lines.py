@@ -33,6 +33,8 @@ _GUTTER_HEIGHT = 11
 # How far from the middle of a line its punctuation may lie.
 _MARK_ACROSS = 1.6
 _MARK_DOWN = 0.9
+# The white beside a decimal point, and the width of the digits beyond it.
+_POINT_GAP, _CENTS = 1.0, 5
 # A line of the usual size is lower than this, with all its ascenders and descenders.
 _TALLEST_HOST = 3
 
@@ -234,7 +236,11 @@ def _with_fragments(lines: list[TextLine], size: float) -> list[TextLine]:
         # In worn type the loop of a g breaks off. It then hangs from the line, with few others.
         is_loop = (gap < 0) & (below > 0) & (below < 0.55 + height / 2) & (height < 0.6)
         is_loop &= len(line.parts) <= 2 or sizes(line.parts)[0].sum() < box.width / 2
-        fits = is_within | is_comma | is_loop
+        # In a typewriter's type, the room for a decimal point is as wide as a gutter.
+        is_cents = (
+            (gap * unit < _POINT_GAP * size) & (np.abs(below) < 0.2) & (np.abs(height - 1) < 0.3)
+        )
+        fits = is_within | is_comma | is_loop | (is_cents & (box.width < _CENTS * size))
         # A word is no fragment of a far taller line, which is likely to be a part of a picture.
         if len(line.parts) >= _SHORTEST_WORD or box.height > size:
             fits &= (unit < _TALLEST_HOST * size) | (height > 0.5)
