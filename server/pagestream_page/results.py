@@ -63,6 +63,8 @@ class Rendered:
     content: Page | None = None
     # The language of the print in such a page's images, if it is not installed.
     missing_language: str = ""
+    # Those of its images whose print could not be read, from 0 to 1.
+    unread: tuple[Rect, ...] = ()
     # Where the parts of a strip begin and end, from 0 to 1. Each has an image of its own.
     edges: tuple[float, ...] = ()
     digest: str = ""

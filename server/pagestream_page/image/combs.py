@@ -16,6 +16,8 @@ _FEWEST_CELLS = 3
 _LOWEST, _HIGHEST = 0.5, 5.5
 _NARROWEST_CELL, _WIDEST_CELL = 1.2, 5
 _SMALLEST_BOX = 1.4
+# A character stands no further than this above the line of a comb that is open at the top.
+_HIGHEST_FOOT = 1.3
 # As shares of a cell's width: how far the others differ from it, and how thick its walls are.
 _EVEN = 0.2
 _THICKEST_WALL = 0.3
@@ -66,10 +68,9 @@ def _characters(ink: Ink, box: Rect, teeth: Teeth) -> Iterator[Rect | None]:
     """Yield the box of the marks in each cell, or None for an empty one."""
     boxes = ink.components.boxes
     left, top, right, bottom = boxes.T
-    middle = (top + bottom) / 2
-    highest = min(box.top, box.bottom - 1.5 * ink.letter_height)
+    highest = min(box.top, box.bottom - _HIGHEST_FOOT * ink.letter_height)
     is_mark = np.maximum(*sizes(boxes)) > _SMALLEST_MARK * ink.letter_height
-    is_level = is_mark & (middle > highest) & (middle < box.bottom)
+    is_level = is_mark & (bottom > highest) & (top + bottom < 2 * box.bottom)
     for (start, _), (_, end) in pairwise(teeth):
         marks = boxes[is_level & (left > box.left + start) & (right < box.left + end)]
         yield around(marks) if len(marks) else None

@@ -148,8 +148,10 @@ def _holds_print(grey: Grey, area: _Area, text_size: float) -> bool:
     """Return whether an area is a tint with print on it, and not a picture or a large letter."""
     mask, size, _ = area
     ground = _ground(grey, area)
-    marks = Components.of(cv2.absdiff(grey, ground) > _PRINT_CONTRAST)
-    is_core = cv2.erode(mask, kernel(size, size), borderValue=0) > 0
+    is_inside, is_core = (
+        cv2.erode(mask, kernel(reach, reach), borderValue=0) > 0 for reach in (size / 2, size)
+    )
+    marks = Components.of((cv2.absdiff(grey, ground) > _PRINT_CONTRAST) & is_inside)
     is_letter = sizes(marks.boxes)[1] > _LOWEST_LETTER * min(size, text_size)
     left, top, right, bottom = marks.boxes[is_letter].T
     letters = np.count_nonzero(is_core[(top + bottom) // 2, (left + right) // 2])

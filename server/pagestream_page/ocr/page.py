@@ -28,7 +28,7 @@ class _Outcome(NamedTuple):
 
 def _text_lines(how: plan.Plan, reader: Reader, judge: dirt.Judge) -> Iterator[_Outcome]:
     finisher = Finisher(how)
-    level, turned = sideways.read(how, filter(judge.is_plainly_text, how.lines.all))
+    level, turned, unread = sideways.read(how, filter(judge.is_plainly_text, how.lines.all))
     parted = [finisher.without_superscripts(line) for line in level]
     readings = reader.read([line for line, _ in parted])
     for (line, raised), words in zip(parted, readings, strict=True):
@@ -42,6 +42,8 @@ def _text_lines(how: plan.Plan, reader: Reader, judge: dirt.Judge) -> Iterator[_
             yield _Outcome(line.box, words, judge.is_unread(line, words))
     for word in turned:
         yield _Outcome(word.box, [word])
+    for box in unread:
+        yield _Outcome(box, [], is_unread=True)
 
 
 def _outcomes(

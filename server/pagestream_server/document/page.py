@@ -8,7 +8,9 @@ from pagestream.labels import FIGURES, MARGINS
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine import loops
 from pagestream_engine.protocol import Grammar, PageText
-from pagestream_page.results import GlyphStatistics, Reading, Rendered
+from pagestream_page.geometry import Rect
+from pagestream_page.layout.regions import share_a_column
+from pagestream_page.results import GlyphStatistics, Reading, Rendered, rect_of
 from pagestream_server.document import plausibility
 from pagestream_server.document.blocks import Parsed, Parser
 from pagestream_server.document.confidence import Confidence
@@ -112,6 +114,22 @@ def _set_content(page: pb.Page, content: pb.Page) -> None:
     page.status = pb.PAGE_STATUS_OK
     page.lines.extend(content.lines)
     _set_blocks(page, content.blocks)
+    if any(block.label == "formula" and not block.text for block in page.blocks):
+        page.reason = "formula"
+        page.detail = "it has formulas, which are kept as pictures and not transcribed"
+
+
+def _mark_unread(page: pb.Page, places: Iterable[Rect]) -> None:
+    """Add an empty block for each place, after the last one above it, for a person to fill in."""
+    for place in places:
+        boxes = enumerate(rect_of(block.box) for block in page.blocks)
+        above = [i for i, box in boxes if box.top <= place.centre[1] and share_a_column(box, place)]
+        index = max(above, default=-1) + 1
+        left, top, right, bottom = (round(min(max(edge, 0), 1), 4) for edge in place)
+        box = pb.Box(left=left, top=top, right=right, bottom=bottom)
+        page.blocks.insert(index, pb.Block(label="unread", box=box, page=page.number))
+        for line in page.lines:
+            line.block += 1 if line.block >= index else 0
 
 
 def describe(page: pb.Page, rendered: Rendered) -> None:
@@ -126,6 +144,10 @@ def describe(page: pb.Page, rendered: Rendered) -> None:
         if rendered.missing_language:
             page.status = pb.PAGE_STATUS_SUSPECT
             page.reason, page.detail = plausibility.of_language(rendered.missing_language)
+        elif rendered.unread:
+            page.status = pb.PAGE_STATUS_SUSPECT
+            page.reason, page.detail = plausibility.of_unread(len(rendered.unread))
+            _mark_unread(page, rendered.unread)
     elif rendered.blank:
         page.status = pb.PAGE_STATUS_BLANK
     elif rendered.black:
@@ -139,13 +161,13 @@ def fill_from_reading(page: pb.Page, reading: Reading) -> None:
     assert reading.content is not None
     page.raw, page.language = recognition.text, "+".join(recognition.languages)
     _set_content(page, reading.content)
-    if doubt := plausibility.against_recognition(page, recognition):
+    unread = plausibility.unread_print(page, recognition)
+    if doubt := plausibility.against_recognition(page, recognition, unread):
         page.status, (page.reason, page.detail) = pb.PAGE_STATUS_SUSPECT, doubt
     elif not page.blocks:
         fail(page, "empty", "the page is not blank, but no print was found on it")
-    elif any(block.label == "formula" for block in page.blocks):
-        page.reason = "formula"
-        page.detail = "it has formulas, which are kept as pictures and not transcribed"
+    if page.reason == "unread":
+        _mark_unread(page, unread)
     # Letters may hang in some type, and upside down they would not have been read surely.
     check(page, replace(reading.rendered.glyphs, hangs=False))
 

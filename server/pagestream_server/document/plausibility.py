@@ -25,6 +25,8 @@ _SURE = 0.7
 _WRONG_SHARE = 0.14
 # One or two doubtful words do not make a short page bad.
 _FEW_WRONG = 2
+# Unread ink is a line of print if it is this many times as long as it is thick.
+_LINE_ASPECT = 4
 _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f]")
 _UNSPACED = re.compile(f"[{UNSPACED}\uac00-\ud7af]")
 
@@ -70,8 +72,8 @@ def _is_unsure(page: Page) -> bool:
     return wrong > max(_WRONG_SHARE * len(words), _FEW_WRONG)
 
 
-def against_recognition(page: Page, found: Recognition) -> Doubt | None:
-    """Return a doubt if the recogniser left lines or cells unread or guessed much, or else None.
+def unread_print(page: Page, found: Recognition) -> list[Rect]:
+    """Return the lines and the table cells that the recogniser left unread, from 0 to 1.
 
     A figure shows its own small print, and outside a table a lone mark is likely to be dirt, so
     neither counts.
@@ -82,22 +84,30 @@ def against_recognition(page: Page, found: Recognition) -> Doubt | None:
         boxes = (block.box for block in page.blocks if block.label in labels)
         return any(box.left < x < box.right and box.top < y < box.bottom for box in boxes)
 
+    def is_a_line(line: Rect) -> bool:
+        return max(line.width, line.height) > _LINE_ASPECT * min(line.width, line.height)
+
+    return [
+        Rect(*(edge / side for edge, side in zip(line, (page.width, page.height) * 2, strict=True)))
+        for line in found.unread
+        if is_in(line, ["table"]) or (is_a_line(line) and not is_in(line, FIGURES))
+    ]
+
+
+def of_unread(count: int) -> Doubt:
+    """Return the doubt about a page with so many places whose print was not read."""
+    places = "one place" if count == 1 else f"{count} places"
+    return Doubt("unread", f"the recogniser made little or nothing of its print in {places}")
+
+
+def against_recognition(page: Page, found: Recognition, unread: Sequence[Rect]) -> Doubt | None:
+    """Return a doubt if the recogniser left print `unread` or guessed much, or else None."""
     if found.missing_language:
         return of_language(found.missing_language)
-    unread = [
-        line
-        for line in found.unread
-        if is_in(line, ["table"]) or (line.width > 4 * line.height and not is_in(line, FIGURES))
-    ]
     if not unread:
         return _POOR_PRINT if _is_unsure(page) else None
-    if 2 * sum(line.width for line in unread) > sum(
-        w.box.width for line in found.lines for w in line
-    ):
-        return _SCRIPT
-    return Doubt(
-        "unread", f"the recogniser made little or nothing of {len(unread)} of its lines or cells"
-    )
+    read = sum(word.box.width for line in found.lines for word in line) / page.width
+    return _SCRIPT if 2 * sum(line.width for line in unread) > read else of_unread(len(unread))
 
 
 def against_print(blocks: Sequence[Block], glyphs: GlyphStatistics) -> Doubt | None:
