@@ -14,11 +14,13 @@ from pagestream_page.layout import scan
 from pagestream_page.layout.regions import lies_in
 from pagestream_page.ocr.page import recognize
 from pagestream_page.options import ReadOptions
-from pagestream_page.results import rect_of
+from pagestream_page.results import Rendered, rect_of
 
 # An image has text if a word of this many characters is read this surely. Texture gives less.
 _SOME_CHARACTERS = 4
 _SURE = 0.8
+# In its own heights. The labels of a chart are shorter than this.
+_LONG_LINE = 8
 
 
 def _in_pixels(box: Rect, grey: Grey) -> Rect:
@@ -75,17 +77,30 @@ def _insert(content: Page, inner: Page, picture: Rect) -> None:
     content.lines.sort(key=lambda line: line.block)
 
 
-def add_text(content: Page, grey: Grey, pictures: Sequence[Rect], options: ReadOptions) -> str:
-    """Add the text of each picture to a page's blocks. Their boxes run from 0 to 1 in `grey`.
+def _is_mostly_unread(recognition: Recognition) -> bool:
+    """Return whether an image has several lines of print, of which little could be read."""
+    lines = [box for box in recognition.unread if box.width > _LONG_LINE * box.height]
+    sure = (word for line in recognition.lines for word in line if word.confidence >= _SURE)
+    return len(lines) > 1 and sum(box.width for box in lines) > sum(w.box.width for w in sure)
 
-    Returns a language that some of that text is in but that is not installed, or "".
-    """
-    missing_language = ""
+
+def with_text(
+    rendered: Rendered, grey: Grey, pictures: Sequence[Rect], options: ReadOptions
+) -> Rendered:
+    """Add the text of each picture to a page's blocks. Their boxes run from 0 to 1 in `grey`."""
+    content = rendered.content
+    assert content is not None
     for picture in pictures:
         ink = _cut_out(content, grey, picture)
-        if ink and _has_text(found := recognize(ink, replace(options, is_retry=False), len)):
+        if ink is None:
+            continue
+        found = recognize(ink, replace(options, is_retry=False), len)
+        if _is_mostly_unread(found):
+            rendered = replace(rendered, unread=(*rendered.unread, picture))
+        elif _has_text(found):
             inner = scan.lay_out(found, Image.fromarray(ink.grey), options.confidence)
             _insert(content, inner, picture)
             content.raw += found.text
-            missing_language = missing_language or found.missing_language
-    return missing_language
+            if found.missing_language:
+                rendered = replace(rendered, missing_language=found.missing_language)
+    return rendered

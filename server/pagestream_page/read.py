@@ -51,8 +51,7 @@ def read_page(
     """
     rendered, _, ink, grey, images = render.prepare(file, index, options, MAX_TILED_EDGE)
     if rendered.content is not None and grey is not None:
-        missing = pictures.add_text(rendered.content, grey, images, options)
-        rendered = replace(rendered, missing_language=missing)
+        rendered = pictures.with_text(rendered, grey, images, options)
     if ink and options.digest:
         rendered = replace(rendered, digest=render.digest(ink.grey))
     if ink is None or not is_wanted(rendered):

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.processes import ROOT
 
 _ENVIRONMENT = ROOT / ".cache/peers"
-_PACKAGES = "ocrmypdf==17.13.0", "rapidocr==3.10.0", "onnxruntime"
+_PACKAGES = "ocrmypdf==17.13.0", "rapidocr==3.10.0", "onnxruntime", "camelot-py==2.1.*"
 _RAPIDOCR = """
 import sys, time, rapidocr
 engine = rapidocr.RapidOCR()
@@ -18,6 +18,32 @@ engine(sys.argv[1])
 started = time.process_time()
 assert all(engine(page).txts for page in sys.argv[1:])
 print(time.process_time() - started)
+"""
+
+
+_READERS = {
+    "rapidocr": """
+import rapidocr
+engine, suffix = rapidocr.RapidOCR(), ".txt"
+read = lambda file: "\\n".join(engine(file).txts or ())
+""",
+    "pymupdf4llm": """
+import pymupdf4llm
+read, suffix = pymupdf4llm.to_markdown, ".md"
+""",
+    "camelot": """
+import camelot
+suffix = ".md"
+def read(file):
+    tables = camelot.read_pdf(file, "all") or camelot.read_pdf(file, "all", flavor="stream")
+    frames = (table.df.replace("\\n", " ", regex=True) for table in tables)
+    return "\\n\\n".join(frame.to_html(header=False, index=False) for frame in frames)
+""",
+}
+_READ_EACH = """
+import pathlib, sys
+for file in sys.argv[2:]:
+    pathlib.Path(sys.argv[1], pathlib.Path(file).stem + suffix).write_text(read(file))
 """
 
 
@@ -100,3 +126,14 @@ async def ocrmypdf(document, output, *flags):
 async def rapidocr(pages):
     """Its CPU time with its defaults, which use every core, once it has loaded and read a page."""
     return float(await _run(_ENVIRONMENT / "bin/python", "-c", _RAPIDOCR, *pages))
+
+
+async def read(peer, files, output):
+    """Write a peer's reading of each file, with its defaults, into a folder."""
+    if peer == "tesseract":
+        for file in files:
+            language = "deu" if file.parent.name.startswith("german") else "eng"
+            await _run("tesseract", file, output / file.stem, "-l", language, OMP_THREAD_LIMIT="1")
+    else:
+        python = sys.executable if peer == "pymupdf4llm" else _ENVIRONMENT / "bin/python"
+        await _run(python, "-c", _READERS[peer] + _READ_EACH, output, *files)

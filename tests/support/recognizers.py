@@ -3,10 +3,12 @@
 from importlib.metadata import distribution
 from pathlib import Path
 
+from pagestream.v1.document_pb2 import Page
 from pagestream_page import models
 from pagestream_page.inputs import InputFile
 from pagestream_page.options import ReadOptions
 from pagestream_page.read import read_page
+from pagestream_server.document.page import describe, fill_from_reading
 
 SMALL = Path(distribution("rapidocr").locate_file("rapidocr/models"))
 # These files have the hub's checksums.
@@ -38,3 +40,13 @@ def recognized(image, name="tesseract", sample=False):
     extent = "sample" if sample else "words"
     options = ReadOptions(models=models_of(name), rotation=0, turn_scans=False, extent=extent)
     return read_page(InputFile(Path(image)), 0, options).recognition
+
+
+def result(path, name="tesseract", languages=None):
+    """The result of a file's first page, with its status and its Markdown."""
+    options = ReadOptions(models=models_of(name, languages), text_layer=True, confidence=True)
+    reading, page = read_page(InputFile(Path(path)), 0, options), Page(number=1)
+    describe(page, reading.rendered)
+    if reading.recognition:
+        fill_from_reading(page, reading)
+    return page

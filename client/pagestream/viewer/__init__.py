@@ -14,6 +14,7 @@ from pagestream.results import Block, Cell, Page, Word
 _KINDS = {
     "title": "title",
     "table": "table",
+    "unread": "unread",
     **dict.fromkeys(("equation", "code", "algorithm"), "source"),
     **dict.fromkeys(FIGURES, "figure"),
     **dict.fromkeys(MARGINS, "furniture"),

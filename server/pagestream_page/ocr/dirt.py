@@ -105,6 +105,11 @@ class Judge:
         areas = self._ink.components.areas[line.components]
         return bool(areas.max(initial=0) > _SOLID * line.box.area)
 
+    def _is_a_sliver(self, line: TextLine) -> bool:
+        """Return whether a line is too low for print and on the edge, as a till's tear is."""
+        is_low = line.box.height < _LOWEST_LINE * self._ink.letter_height / 2
+        return is_low and self._is_at_the_edge(line, _ON_EDGE)
+
     def _is_a_smudge(self, line: TextLine, words: Line) -> bool:
         """Return whether a lone letter is far paler than the page's print."""
         is_letter = _characters(words) == 1 and not any(word.text.isdecimal() for word in words)
@@ -127,6 +132,8 @@ class Judge:
         """Return whether a line is text, but was read unsurely or only in part."""
         # What the detector passed over and no recogniser can read is dashes, a logo or a torn edge.
         if self._was_detected and not line.outline:
+            return False
+        if self._is_a_sliver(line):
             return False
         if self._is_strange and any(w.confidence < _SURE_IF_SHORT for w in words):
             return True
@@ -158,7 +165,7 @@ class Judge:
             return certainty < _SURE_IF_UNDETECTED or not characters
         if certainty < _SURE_IF_UNDETECTED and _is_barcode(line):
             return True
-        if is_short and self._is_a_smudge(line, words):
+        if self._is_a_sliver(line) or (is_short and self._is_a_smudge(line, words)):
             return True
         is_slight = characters < _LONG_LINE and not (line.outline or self._has_a_word(words))
         if is_slight and not self._is_on_clean_paper(line) and self._is_in_texture(line):

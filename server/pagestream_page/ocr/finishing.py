@@ -23,6 +23,7 @@ _SHORTEST_ORNAMENT = 2
 _SURE_WORD = 0.9
 # The noughts and crosses of a code or of a card's number repeat, as an ornament does.
 _MASKED_NUMBER = re.compile("000|[Xx]{4}|[0-9]{4}")
+_LONG_WORD = re.compile("[A-Za-z]{5,}")
 
 
 class Finisher:
@@ -67,7 +68,9 @@ class Finisher:
         if is_plain or word.box.width < _SHORTEST_ORNAMENT * line.box.height:
             return False
         image = self._lines.image(line).between(word.box.left, word.box.right)
-        return not self._vocabulary.knows(word.text) and typography.repeats(image)
+        # A heading may stand between two rows of stars with no space.
+        has_text = any(map(self._vocabulary.knows, [word.text, *_LONG_WORD.findall(word.text)]))
+        return not has_text and typography.repeats(image)
 
     def _fitted(self, words: Line, line: TextLine) -> Line:
         size, result = self._lines.ink.letter_height, []

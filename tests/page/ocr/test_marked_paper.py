@@ -9,8 +9,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream_server.document import page as pages
 from tests.support import typeset
+from tests.support.recognizers import result
 
 # Each is one of PDF's standard fonts, its size, and the scan's resolution.
 STYLES = [
@@ -242,9 +242,8 @@ def dotted(lines, pitch=5):
 @pytest.mark.parametrize("recognizer", ["tesseract", pytest.param("auto", marks=pytest.mark.slow)])
 def test_dotted_print_is_read_or_flagged(tmp_path, recognizer):
     lines = ["GOODS RECEIVED NOTE", "TIMBER 46 LENGTHS", "TOTAL 327.95"]
-    reading, page = typeset.read(dotted(lines), tmp_path, recognizer, ["eng"]), pb.Page()
-    pages.describe(page, reading.rendered)
-    pages.fill_from_reading(page, reading)
+    dotted(lines).save(path := tmp_path / "page.png")
+    page = result(path, recognizer, ["eng"])
     is_right = page.raw.split() == " ".join(lines).split()
     assert "TOTAL" in page.raw
     assert is_right or (recognizer == "tesseract" and page.status == pb.PAGE_STATUS_SUSPECT)

@@ -47,6 +47,11 @@ def _tree(text: str) -> "SyntaxTreeNode":
     return SyntaxTreeNode(_markdown().parse(text))
 
 
+def _depth(node: "SyntaxTreeNode | None") -> int:
+    """Count the items of lists that a node lies in."""
+    return (node.type == "list_item") + _depth(node.parent) if node else 0
+
+
 class _Reader:
     def __init__(self, source: Traced) -> None:
         self._source, self._at = source, 0
@@ -98,7 +103,8 @@ class _Reader:
                 [Traced.added(item.info + item.markup)] if item and is_item and item.info else []
             )
             text = Traced.join([*number, self._inline(node)], " ")
-            yield from with_text(Block(label="list" if is_item else "text"), text)
+            block = Block(label="list", level=_depth(node)) if is_item else Block(label="text")
+            yield from with_text(block, text)
         elif node.type == "table":
             rows = (row for group in node.children for row in group.children)
             cells = [[Cell([self._inline(cell)]) for cell in row.children] for row in rows]
