@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pagestream_page.geometry import Rect, Word
-from pagestream_page.image.ink import PLAIN_CONTRAST, Ink, crop, kernel, sizes
+from pagestream_page.image.ink import PLAIN_CONTRAST, Boxes, Ink, crop, kernel, sizes
 
 # These are in letter heights.
 _SMALLEST_BOX, _LARGEST_BOX = 1.05, 4.5
@@ -70,6 +70,15 @@ def _is_crowded(ink: Ink, box: Rect, reach: float) -> bool:
         box._replace(left=box.right + 1, right=box.right + reach),
     )
     return any(np.count_nonzero(ink.mask[crop(side)]) > box.height / 4 for side in sides)
+
+
+def _are_in_words(ink: Ink, boxes: Boxes) -> Any:
+    """Return which boxes have ink close beside them, from a few pixels, which is quick."""
+    left, top, right, bottom = boxes.T[..., None, None]
+    rows = (top + (bottom - top) * np.linspace(0.2, 0.95, 6)[:, None]).astype(int)
+    reaches = 1 + np.linspace(0.1, 1, 4) * _CLEARANCE * ink.letter_height
+    columns = np.concatenate([left - 1 - reaches, right + reaches], axis=2).astype(int)
+    return np.count_nonzero(ink.mask[rows, columns.clip(0, ink.mask.shape[1] - 1)], axis=(1, 2)) > 1
 
 
 def frame_in(own: Any, size: float) -> Rect | None:
@@ -139,16 +148,13 @@ def find(ink: Ink) -> list[CheckBox]:
     size, boxes = ink.letter_height, ink.components.boxes
     shorter, longer = np.sort(sizes(boxes), axis=0) / size
     has_size = (shorter >= _SMALLEST_BOX) & (longer <= np.minimum(2 * shorter, _LARGEST_TICK))
-    shapes = []
-    for index in np.flatnonzero(has_size):
-        box = Rect(*boxes[index].tolist())
-        if _is_crowded(ink, box, _CLEARANCE * min(box.width, box.height, 1.5 * size)):
-            continue
+    candidates, shapes = np.flatnonzero(has_size), []
+    for index in candidates[~_are_in_words(ink, boxes[candidates])]:
         shape = _shape(ink, int(index))
         if not shape or shape.frame.height > _LARGEST_BOX * size:
             continue
         # The letters of a headline stand further apart than those of the text.
-        if not _is_crowded(ink, box, _CLEARANCE * shape.frame.height):
+        if not _is_crowded(ink, shape.whole, _CLEARANCE * shape.frame.height):
             shapes.append(shape)
     return [
         CheckBox(shape.whole, shape.fill >= _MARKED)

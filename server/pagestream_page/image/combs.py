@@ -1,7 +1,7 @@
 """Finds the combs of a form: rows of equal cells, each of which takes one character."""
 
 from collections.abc import Iterator
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, pairwise, product
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +21,8 @@ _HIGHEST_FOOT = 1.3
 # As shares of a cell's width: how far the others differ from it, and how thick its walls are.
 _EVEN = 0.2
 _THICKEST_WALL = 0.3
+# In pixels: how far a box's corner may lie inside that of its bounds.
+_CORNER = 4
 # Check boxes stand further apart than this share.
 _BOX_GAP = 0.4
 # As a share of a comb's height: the ink that its lines put in a column, and that a tooth adds.
@@ -102,7 +104,13 @@ def _rows_of_boxes(ink: Ink) -> Iterator[tuple[Rect, Teeth]]:
     width, height = sizes(components.boxes)
     has_size = (np.minimum(width, height) > _SMALLEST_BOX * size) & (height < _HIGHEST * size)
     is_sparse = components.areas < _LINES * width * height
-    cut_out = (components.cut_out(int(index)) for index in np.flatnonzero(has_size & is_sparse))
+    candidates = np.flatnonzero(has_size & is_sparse)
+    # Hardly any letter has ink in all its corners.
+    left, top, right, bottom = components.boxes[candidates].T[..., None]
+    inward = np.arange(_CORNER)
+    corners = product((top + inward, bottom - 1 - inward), (left + inward, right - 1 - inward))
+    is_square = np.all([ink.mask[corner].any(axis=1) for corner in corners], axis=0)
+    cut_out = (components.cut_out(int(index)) for index in candidates[is_square])
     rows: list[list[Rect]] = []
     for box in sorted(box for box, own in cut_out if frame_in(own, size)):
         reach = box._replace(left=box.left - _BOX_GAP * box.width, top=box.centre[1])

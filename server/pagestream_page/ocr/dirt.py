@@ -94,7 +94,7 @@ class Judge:
         long = (word for word in words if _characters([word]) >= SHORT_LINE)
         return any(word.confidence >= SURE and self._vocabulary.knows(word.text) for word in long)
 
-    def _makes_sense(self, words: Line) -> bool:
+    def makes_sense(self, words: Line) -> bool:
         """Return whether much of a reading is listed words or figures, however unsure it is."""
         long = [word for word in words if _characters([word]) >= SHORT_LINE]
         known = [w for w in long if self._vocabulary.knows(w.text) or _FIGURES.search(w.text)]
@@ -143,7 +143,7 @@ class Judge:
         letters = width[height > 0.35 * line.box.height]
         # Of a single rare word a recogniser is often unsure, and right.
         is_sure = confidence(words) >= least or len(letters) < 2 * _SOME_LETTERS
-        is_sure = is_sure or self._makes_sense(words)
+        is_sure = is_sure or self.makes_sense(words)
         if is_sure and _characters(words) >= 0.5 * letters.sum() / line.box.height:
             return False
         is_a_line = len(letters) >= _SOME_LETTERS and letters.sum() > 4 * line.box.height

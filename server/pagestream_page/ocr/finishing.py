@@ -87,10 +87,13 @@ class Finisher:
         ornaments = [word for word in words if self.is_ornament(word, line)]
         fitted = zip(words, self._fitted(words, line), strict=True)
         words = [word for rough, word in fitted if rough not in ornaments]
-        words = spacing.without_false_spaces(words, self._vocabulary)
+        is_monospaced = typography.is_monospaced(line)
+        # Faded type may have too little ink to show its pitch.
+        if is_monospaced or line.outline:
+            words = spacing.without_false_spaces(words, self._vocabulary)
         words = self._amounts.mended(words, line.parts)
         for number in raised:
             words = typography.with_superscript(words, number)
-        if typography.is_monospaced(line):
+        if is_monospaced:
             words = [replace(word, monospaced=True) for word in words]
         return in_reading_order(words)

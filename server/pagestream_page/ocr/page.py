@@ -34,7 +34,7 @@ def _text_lines(how: plan.Plan, reader: Reader, judge: dirt.Judge) -> Iterator[_
     for (line, raised), words in zip(parted, readings, strict=True):
         if any(finisher.is_ornament(word, line) for word in words):
             rest = [word for word in words if not finisher.is_ornament(word, line)]
-            is_text = rest and confidence(rest) >= dirt.SURE
+            is_text = confidence(rest) >= dirt.SURE or judge.makes_sense(rest)
             yield _Outcome(line.box, finisher.finished(line, words, raised) if is_text else [])
         else:
             is_text = words and not judge.is_dirt(line, words)

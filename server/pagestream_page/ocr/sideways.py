@@ -25,6 +25,8 @@ _SHORTEST_LINE = 2.5
 _MOST_MARKS = 5000
 # A sentence has this many letters, which are over this share of its marks and of its length.
 _SENTENCE, _TIGHT = 20, 0.7
+# As a share of the height of the page's letters. Anything smaller is specks.
+_SMALLEST = 0.5
 # That a line is turned is a guess about the ink, which only so sure a reading bears out.
 _BORNE_OUT = 0.7
 # The quarter turns anticlockwise that level a line.
@@ -70,7 +72,7 @@ def _find(ink: Ink, legible: Iterable[TextLine]) -> list[TextLine]:
         is_free[line.components] = False
     transposed = replace(ink.components, boxes=ink.components.boxes[:, _TRANSPOSED])
     size = transposed.letter_height(len(ink.grey) / 8, is_free)
-    if size is None or is_free.sum() > _MOST_MARKS:
+    if size is None or size < _SMALLEST * ink.letter_height or is_free.sum() > _MOST_MARKS:
         return []
     return [
         TextLine(line.components, line.parts[:, _TRANSPOSED])

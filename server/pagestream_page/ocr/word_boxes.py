@@ -1,12 +1,13 @@
 """Shares a line's ink out among its words, since a recogniser places them only roughly."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from pagestream_page.geometry import Line, Word
-from pagestream_page.image.ink import Boxes, around
+from pagestream_page.geometry import Line, Rect, Word
+from pagestream_page.image.ink import Boxes
 from pagestream_page.ocr.text_lines import TextLine
 
 # As a share of the line's height: how far from its place a recogniser may put a space.
@@ -36,8 +37,12 @@ def fitted(words: Line, line: TextLine) -> list[Inked]:
         # A narrow word has a gap near both of its ends, and must not lose its ink to one.
         is_distinct = (np.diff(snapped, prepend=0) > 0) & (np.diff(snapped, append=len(parts)) > 0)
         cuts = np.maximum.accumulate(np.where(is_distinct, snapped, cuts))
-    result = []
-    for word, own in zip(words, np.split(parts, cuts), strict=True):
-        rough = word.box._replace(top=line.box.top, bottom=line.box.bottom)
-        result.append(Inked(replace(word, box=around(own) if len(own) else rough), own))
+    edges = [0, *cuts.tolist(), len(parts)]
+    rows, result = parts.tolist(), []
+    for word, (start, end) in zip(words, pairwise(edges), strict=True):
+        if start < end:
+            box = Rect.around(rows[start:end])
+        else:
+            box = word.box._replace(top=line.box.top, bottom=line.box.bottom)
+        result.append(Inked(replace(word, box=box), parts[start:end]))
     return result

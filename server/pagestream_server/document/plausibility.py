@@ -27,6 +27,8 @@ _WRONG_SHARE = 0.14
 _FEW_WRONG = 2
 # Unread ink is a line of print if it is this many times as long as it is thick.
 _LINE_ASPECT = 4
+# A sideways line is longer than this share of the page, unlike the strokes of a scanner's edge.
+_SIDEWAYS_SHARE = 0.06
 _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f]")
 _UNSPACED = re.compile(f"[{UNSPACED}\uac00-\ud7af]")
 
@@ -85,7 +87,8 @@ def unread_print(page: Page, found: Recognition) -> list[Rect]:
         return any(box.left < x < box.right and box.top < y < box.bottom for box in boxes)
 
     def is_a_line(line: Rect) -> bool:
-        return max(line.width, line.height) > _LINE_ASPECT * min(line.width, line.height)
+        is_sideways = line.height > max(_LINE_ASPECT * line.width, _SIDEWAYS_SHARE * page.height)
+        return is_sideways or line.width > _LINE_ASPECT * line.height
 
     return [
         Rect(*(edge / side for edge, side in zip(line, (page.width, page.height) * 2, strict=True)))
