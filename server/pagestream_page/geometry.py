@@ -82,6 +82,15 @@ Line = list[Word]
 
 
 @dataclass(eq=False)
+class Cell:
+    """Holds the words of a table cell, and how many rows and columns it spans."""
+
+    words: list[Word] = field(default_factory=list)
+    row_span: int = 1
+    column_span: int = 1
+
+
+@dataclass(eq=False)
 class Region:
     """Holds one part of a page, such as a paragraph, a table or a picture, with its words."""
 
@@ -89,10 +98,9 @@ class Region:
     # One of the layout model's classes.
     kind: str
     words: list[Word] = field(default_factory=list)
-    # Where a table's rows and columns part.
-    row_lines: list[float] = field(default_factory=list)
-    column_lines: list[float] = field(default_factory=list)
-    # Those that a ruled table is drawn with.
+    # The cells that start in each row of a table.
+    rows: list[list[Cell]] = field(default_factory=list)
+    # The rules that a ruled table is drawn with.
     rules: list[Rect] = field(default_factory=list)
     # Its rows stay apart, as those of an address or a receipt do.
     keeps_lines: bool = False

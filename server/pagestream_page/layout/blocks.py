@@ -8,8 +8,8 @@ from itertools import chain
 from pagestream.v1 import document_pb2 as pb
 from pagestream_page import hyphens
 from pagestream_page.doubts import least_sure
-from pagestream_page.geometry import Line, Rect, Region
-from pagestream_page.layout import formulas, grid, headings, lists
+from pagestream_page.geometry import Cell, Line, Rect, Region
+from pagestream_page.layout import formulas, headings, lists
 from pagestream_page.layout.direction import Direction
 from pagestream_page.layout.lines import flatten, group_rows, paragraph_text, text_of
 from pagestream_page.layout.listings import listing_text
@@ -36,7 +36,7 @@ _MIN_CONFIDENCE = 0.01
 _TYPEWRITTEN_SHARE = 0.9
 
 
-def _table(rows: list[list[grid.Cell]], vocabulary: Container[str]) -> pb.Block:
+def _table(rows: list[list[Cell]], vocabulary: Container[str]) -> pb.Block:
     block = pb.Block(label="table")
     for cells in rows:
         row = block.rows.add()
@@ -50,6 +50,8 @@ def _table(rows: list[list[grid.Cell]], vocabulary: Container[str]) -> pb.Block:
 def _block(region: Region, vocabulary: Container[str], is_typewritten: bool) -> pb.Block:
     if region.kind == "formula":
         return formulas.block_of(region.words)
+    if region.kind == "line-numbers":
+        return pb.Block(label="line_numbers")
     label = _LABELS.get(region.kind, "text")
     # A recogniser's monospaced lines may be a typewriter's, and `listings` has looked at them.
     is_monospaced = all(word.monospaced and word.is_exact for word in region.words)
@@ -120,15 +122,14 @@ def write(
     page = pb.Page()
     for index, region in enumerate(regions):
         if region.kind == "table":
-            cells = grid.cells(region)
-            block = _table(cells, vocabulary)
-            rows = [row for cell in chain(*cells) for row in group_rows(cell.words)]
+            block = _table(region.rows, vocabulary)
+            rows = [row for cell in chain(*region.rows) for row in group_rows(cell.words)]
         else:
             block = _block(region, vocabulary, is_typewritten)
-            rows = group_rows(region.words) if block.text else []
+            rows = group_rows(region.words)
         block.box.CopyFrom(place(region.box))
         lines = list(_lines(rows, block.text, place))
-        if confidence and lines:
+        if confidence and lines and block.text:
             _add_confidence(block, [word for line in lines for word in line.words])
         page.blocks.append(block)
         page.lines.extend(pb.Line(block=index, words=line.words) for line in lines)

@@ -4,18 +4,20 @@ The layout model takes a form's frames for a table, and then cuts its sentences 
 """
 
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from statistics import fmean
 
 from msgspec.structs import replace
 
 from pagestream_page.decode.source import Field
-from pagestream_page.geometry import Rect, Region, Word
-from pagestream_page.layout import grid, lists
+from pagestream_page.geometry import Cell, Rect, Region, Word
+from pagestream_page.layout import lists
 from pagestream_page.layout.headings import Style
 from pagestream_page.layout.lines import flatten, font_size, group_rows, group_runs, text_of
 from pagestream_page.layout.passages import Passage, group_bands, is_check_box, passages_of
 from pagestream_page.layout.regions import region_of
+from pagestream_page.layout.ruling import Ruling
+from pagestream_page.layout.tables import ruled
 
 # A page with so many words for each field and check box is prose with a few blanks.
 _MAX_WORDS_PER_FIELD = 60
@@ -50,7 +52,7 @@ def _ruled_tables(words: list[Word], rules: list[Rect], fields: list[Field]) -> 
         for b, *_ in fields
     ]
     rules = [r for r in rules if not any(Rect.around([r, frame]) == frame for frame in frames)]
-    for table in grid.find_tables(words, rules, []):
+    for table in ruled.find(words, Ruling(rules), []):
         box = table.box
         walls = [
             r
@@ -69,7 +71,7 @@ def _ruled_tables(words: list[Word], rules: list[Rect], fields: list[Field]) -> 
             for r in level
         ]
         inside = [word for word in table.words if top < word.box.centre[1] < bottom]
-        yield from grid.find_tables(inside, clipped, []) if inside else []
+        yield from ruled.find(inside, Ruling(clipped), []) if inside else []
 
 
 def _is_row_of_cells(band: list[Passage]) -> bool:
@@ -85,9 +87,10 @@ def _unruled_table(bands: list[list[Passage]]) -> Region | None:
     if len(bands) < _MIN_TABLE_SIDE or len(runs) != max(map(len, bands)):
         return None
     table = region_of("table", flatten(passage.words for band in bands for passage in band))
-    rows = [Rect.around(passage.box for passage in band) for band in bands]
-    table.row_lines = [(above.bottom + below.top) / 2 for above, below in pairwise(rows)]
-    table.column_lines = [(a.right + b.left) / 2 for a, b in pairwise(map(Rect.around, runs))]
+    table.rows = [
+        [Cell(flatten(one.words for one in band if one.box in run)) for run in runs]
+        for band in bands
+    ]
     return table
 
 

@@ -6,6 +6,7 @@ A line is what the recogniser or the text layer gave as one. A row is all the li
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
+from itertools import pairwise
 from statistics import median
 from typing import TypeVar
 
@@ -14,6 +15,10 @@ from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.scripts import is_unspaced
 
 T = TypeVar("T")
+
+# A space is measured, within these bounds.
+_NARROWEST_SPACE_EMS = 0.3
+_WIDEST_SPACE_EMS = 0.8
 
 
 def bounds(words: Iterable[Word]) -> Rect:
@@ -65,6 +70,18 @@ def group_rows(words: Iterable[Word]) -> list[Line]:
     lines = sorted(group_lines(words), key=lambda line: line[0].box.centre[1])
     rows = group_runs(lines, is_beside)
     return [flatten(sorted(row, key=lambda line: line[0].box.left)) for row in rows]
+
+
+def space_ems(rows: list[Line]) -> float:
+    """Return the width of a space between two words."""
+    gaps = [
+        (word.box.left - before.box.right) / word.size
+        for row in rows
+        for before, word in pairwise(row)
+        if word.text[0].islower() and word.size
+    ]
+    spaces = [gap for gap in gaps if gap < _WIDEST_SPACE_EMS]
+    return max(median(spaces or [0]), _NARROWEST_SPACE_EMS)
 
 
 def paragraph_text(words: Iterable[Word], vocabulary: Container[str]) -> str:

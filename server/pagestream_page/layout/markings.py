@@ -105,15 +105,15 @@ def _are_line_numbers(numbers: set[Word], rows: list[Line]) -> bool:
     return run_ons > 1 and run_ons >= _RUN_ON_SHARE * len(pairs)
 
 
-def without_line_numbers(words: list[Word]) -> list[Word]:
-    """Leave out the numbers that count lines in a margin, as in a manuscript or a pleading."""
-    rows, line_numbers = group_rows(words), set()
+def line_numbers(words: list[Word]) -> list[Word]:
+    """Return the numbers that count lines in a margin, as in a manuscript or a pleading."""
+    rows, counting = group_rows(words), set()
     for margin in [row[0] for row in rows], [row[-1] for row in rows]:
         for run in _counting_runs(margin):
             numbers = {margin[index] for index in run}
             if len(run) >= _MIN_NUMBERS and _are_line_numbers(numbers, rows[run[0] : run[-1] + 1]):
-                line_numbers |= numbers
-    return [word for word in words if word not in line_numbers]
+                counting |= numbers
+    return [word for word in words if word in counting]
 
 
 def _lies_across_text(line: Line, words: list[Word]) -> bool:

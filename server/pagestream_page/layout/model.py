@@ -1,6 +1,5 @@
 """Finds a page's regions with PyMuPDF's layout model, and gives each its words."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,10 +10,9 @@ import pymupdf
 from PIL import Image
 
 from pagestream_page.geometry import Line, Rect, Region, Word
-from pagestream_page.layout.grid import split_rows
 from pagestream_page.layout.lines import bounds, group_lines, text_of
 from pagestream_page.layout.recognized import DESCENT_EMS
-from pagestream_page.layout.regions import HEADER_AND_FOOTER, mark_footnotes, region_of
+from pagestream_page.layout.regions import HEADER_AND_FOOTER
 
 _FLAGS = pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_PRESERVE_IMAGES | pymupdf.TEXT_MEDIABOX_CLIP
 _FONT = "helv"
@@ -74,17 +72,13 @@ def _predict(page: Any) -> tuple[list[Region], list[tuple[Rect, Region]]]:
         region = Region(Rect(*map(float, group["group_bbox"])), group["class_name"])
         predicted.append(region)
         lines += [(Rect(*line), region) for line in group["bboxes"]]
-        if grid := group.get("table_grid"):
-            region.row_lines = sorted(region.box.top + y for y in grid.h_lines)
-            region.column_lines = sorted(region.box.left + x for x in grid.v_lines)
     lines.sort(key=lambda claim: claim[0].area)
     boxes = [(region.box, region) for region in sorted(predicted, key=lambda r: r.box.area)]
     return predicted, lines + boxes
 
 
-def _assign_words(words: list[Word], claims: list[tuple[Rect, Region]]) -> list[Region]:
-    """Add each word to the nearest region, and return new regions for those that are near none."""
-    missed = defaultdict(list)
+def _assign_words(words: list[Word], claims: list[tuple[Rect, Region]]) -> None:
+    """Add each word to the nearest region, if any is near."""
     left, top, right, bottom = np.array([box for box, _ in claims]).reshape(-1, 4).T
     for word in words:
         x, y = word.box.centre
@@ -92,52 +86,26 @@ def _assign_words(words: list[Word], claims: list[tuple[Rect, Region]]) -> list[
         if claims and distances.min() <= _SLACK_POINTS:
             _, region = claims[distances.argmin()]
             region.words.append(word)
-        else:
-            missed[word.line[0]].append(word)
-    return [region_of("text", paragraph) for paragraph in missed.values()]
 
 
 def regions(page: Any, words: list[Word]) -> list[Region]:
-    """Return the regions of a PyMuPDF page in no order, with each word in exactly one."""
+    """Return the regions of a PyMuPDF page in no order. A word is in one of them at most."""
     predicted, claims = _predict(page)
-    predicted += _assign_words(words, claims)
-    result = [region for region in predicted if region.words or region.kind == "picture"]
+    _assign_words(words, claims)
     across, down = page.rect.width * _SIDE_MARGIN_SHARE, page.rect.height * _END_MARGIN_SHARE
     body = page.rect + pymupdf.Rect(across, down, -across, -down)
-    for region in result:
-        if region.kind == "table":
-            split_rows(region)
+    for region in predicted:
         # The model takes a lone line anywhere for a header or a footer.
-        elif region.kind in HEADER_AND_FOOTER and body.intersects(region.box):
+        if region.kind in HEADER_AND_FOOTER and body.intersects(region.box):
             region.kind = "text"
-    mark_footnotes(result, page.rect.height)
-    return result
+    return [region for region in predicted if region.words or region.kind == "picture"]
 
 
-def in_order(page: Any, regions: list[Region], with_images: bool = False) -> list[Region]:
-    """Sort a page's regions into reading order.
-
-    `with_images` adds a region for each image and drawing of the page that is in none.
-    """
+def drawings_outside(page: Any, regions: list[Region]) -> list[Rect]:
+    """Return the boxes of the page's images and drawings that are in none of the regions."""
     # It is slow to import, and most pages never come here.
     from pymupdf4llm.helpers import utils  # type: ignore[import-untyped]
 
-    drawn = []
-    if with_images:
-        drawn = page.get_text("dict", flags=_FLAGS)["blocks"]
-        page.layout_information = [(*region.box, region.kind) for region in regions]
-        utils.add_image_orphans(page, drawn)
-        orphans = page.layout_information[len(regions) :]
-        regions = regions + [Region(Rect(*box[:4]), box[4]) for box in orphans]
-    boxes = utils.find_reading_order(page.rect, drawn, [(*r.box, r.kind) for r in regions])
-    ranks = {Rect(*box[:4]): rank for rank, box in enumerate(boxes)}
-
-    def position(region: Region) -> tuple[int, float, float]:
-        box = region.box
-        if box in ranks:
-            return ranks[box], -1, -1
-        # A region that lies within another has no rank, and follows that one.
-        hosts = (rank for host, rank in ranks.items() if Rect.around([host, box]) == host)
-        return next(hosts, len(ranks)), box.top, box.left
-
-    return sorted(regions, key=position)
+    page.layout_information = [(*region.box, region.kind) for region in regions]
+    utils.add_image_orphans(page, page.get_text("dict", flags=_FLAGS)["blocks"])
+    return [Rect(*box[:4]) for box in page.layout_information[len(regions) :]]

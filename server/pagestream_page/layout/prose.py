@@ -107,9 +107,9 @@ class Column:
         may_hang = len(paragraph) == 1 and (above.is_item or above.text[-1] not in '.!?:"\u201d')
         return not had_room and (may_hang or row.box.left - above.box.left < _INDENT_EMS * size)
 
-    def _kind(self, paragraph: list[_Row], following: list[_Row]) -> str:
+    def _kind(self, paragraph: list[_Row], following: list[_Row], body_size: float) -> str:
         first, text = paragraph[0], " ".join(row.text for row in paragraph)
-        is_large = first.size > _HEADING_SIZE_RATIO * self._size
+        is_large = first.size > _HEADING_SIZE_RATIO * body_size
         if is_large and len(paragraph) <= _MAX_HEADING_ROWS and len(text) > 2:
             return "section-header"
         is_short = len(paragraph) == 1 and first.box.width < _HEADING_WIDTH_SHARE * self._box.width
@@ -129,6 +129,16 @@ class Column:
         is_small = row.size < _HEADING_SIZE_RATIO * self._size
         return is_small and self._is_displayed(row) and self._are_apart(above, below)
 
+    def _paragraphs(self, rows: list[_Row], body_size: float) -> list[Region]:
+        return [
+            region_of(self._kind(own, following, body_size), flatten(row.words for row in own))
+            for own, following in pairwise([*group_runs(rows, self._continues), []])
+        ]
+
+    def paragraphs(self, body_size: float) -> list[Region]:
+        """Return the regions of a column that is a part of a page, whose text has that size."""
+        return self._paragraphs(self._rows, body_size)
+
     def regions(self, page_is_full: bool) -> list[Region]:
         """Return the headers, headings, paragraphs, list items and notes, from top to bottom.
 
@@ -141,10 +151,6 @@ class Column:
         from_bottom = self._paper.height - rows[-1].box.top
         if len(rows) > 2 and self._is_header_or_footer(rows[-1], rows[-2], from_bottom):
             footers = [region_of("page-footer", cell) for cell in rows.pop().cells]
-        body = [
-            region_of(self._kind(paragraph, following), flatten(row.words for row in paragraph))
-            for paragraph, following in pairwise([*group_runs(rows, self._continues), []])
-        ]
-        regions = headers + body + footers
+        regions = headers + self._paragraphs(rows, self._size) + footers
         mark_footnotes(regions, self._paper.height)
         return regions

@@ -21,7 +21,7 @@ _SIZE_TOLERANCE = 0.08
 _SIDEWAYS_LETTERS = 4
 _SIDEWAYS_ASPECT = 2
 # Recognisers take a bullet for one of these, but it floats above the baseline.
-_BULLET_LOOKALIKES = frozenset("\u00a2\u00ab\u00b0\u00b7\u00bb\u00a9\u00ae\u25a0e+*")
+_BULLET_LOOKALIKES = frozenset("\u00a2\u00ab\u00b0\u00b7\u00bb\u00a9\u00ae\u25a0e+*.")
 _BULLET_TOP_EMS = 0.6
 _BULLET_BOTTOM_EMS = 0.04
 _CLOSING_PUNCTUATION = re.compile("[,;:!?\u201d]+|\u2019\u2019")

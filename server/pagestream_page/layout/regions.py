@@ -22,9 +22,9 @@ def region_of(kind: str, words: list[Word]) -> Region:
 
 
 def words_outside(regions: list[Region], words: list[Word]) -> list[Word]:
-    """Return the words whose lines are in none of the regions."""
-    taken = {word.line for region in regions for word in region.words}
-    return [word for word in words if word.line not in taken]
+    """Return the words that are in none of the regions."""
+    taken = {word for region in regions for word in region.words}
+    return [word for word in words if word not in taken]
 
 
 def lies_in(box: Rect, other: Rect) -> bool:
@@ -36,6 +36,11 @@ def centred_in(box: Rect, other: Rect) -> bool:
     """Return whether the centre of a box is inside the other."""
     x, y = box.centre
     return other.left < x < other.right and other.top < y < other.bottom
+
+
+def words_in(box: Rect, words: list[Word]) -> list[Word]:
+    """Return the words whose centres are inside a box."""
+    return [word for word in words if centred_in(word.box, box)]
 
 
 def share_a_column(box: Rect, other: Rect) -> bool:

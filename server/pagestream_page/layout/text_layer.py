@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pagestream.v1.document_pb2 import Page
 from pagestream_page.decode.source import TextContent, TextLayer
 from pagestream_page.geometry import Line, Rect, Region
-from pagestream_page.layout import blocks, forms, formulas, grid, markings
+from pagestream_page.layout import blocks, forms, formulas, markings
 from pagestream_page.layout.arrange import arrange
 from pagestream_page.layout.direction import Direction
 from pagestream_page.layout.lines import bounds
@@ -25,27 +25,17 @@ def _footers(watermarks: list[Line], direction: Direction, paper: Rect) -> list[
 
 
 def _regions(content: TextContent, paper: Rect) -> tuple[list[Region], Direction]:
-    # PyMuPDF is slow to import, and a worker that reads only images may never need it.
-    from pagestream_page.layout import model
-
     watermarks = markings.watermarks(content.words)
     watermark_lines = {line[0].line for line in watermarks}
     words = [word for word in content.words if word.line not in watermark_lines]
     words, rules = markings.with_strokes(words, content.rules)
-    words = markings.without_line_numbers(words)
     is_rightward = Direction.of(words) is Direction.RIGHTWARD
-    tables = None
     if is_rightward and forms.is_form(words, content.fields, content.check_boxes):
         regions = forms.regions(words, content.fields, rules, content.pictures, paper)
         return regions + _footers(watermarks, Direction.RIGHTWARD, paper), Direction.RIGHTWARD
-    # The layout model sees the page itself, unless that would mislead it or take it too long.
-    if len(words) == len(content.words) and is_rightward:
-        is_short = len(words) < grid.LONG_TABLE_CELLS
-        tables = [] if is_short else grid.find_tables(words, rules, content.pictures)
-        if not grid.has_long_table(words, tables):
-            regions = model.regions(content.page, words)
-            return model.in_order(content.page, regions, with_images=True), Direction.RIGHTWARD
-    regions, direction = arrange(content.preview, paper, words, rules, content.pictures, tables)
+    # The layout model sees the page itself, unless a watermark would mislead it.
+    page = None if watermarks else content.page
+    regions, direction = arrange(content.preview, paper, words, rules, content.pictures, page)
     return regions + _footers(watermarks, direction, paper), direction
 
 

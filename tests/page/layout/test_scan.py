@@ -19,9 +19,9 @@ def test_the_layout_model_leaves_no_picture_of_the_page_in_memory(monkeypatch):
         for left in (80, 680)
         for y in range(200, 1400, 36)
     ]
-    during, in_order = [], model.in_order
+    during, regions = [], model.regions
     monkeypatch.setattr(
-        model, "in_order", lambda *a: during.append(cached_images()) or in_order(*a)
+        model, "regions", lambda *a: (regions(*a), during.append(cached_images()))[0]
     )
     assert scan.lay_out(Recognition(columns), Image.new("L", (1240, 1750), 255), False).blocks
     assert during[0] > 0
