@@ -135,6 +135,12 @@ class PageCorrectedError(ApiError):
     code, reason = StatusCode.FAILED_PRECONDITION, "PAGE_CORRECTED"
 
 
+class TextModelError(ApiError):
+    """Says that a schema needs a text model, and that the server has none or cannot use it."""
+
+    code, reason = StatusCode.FAILED_PRECONDITION, "TEXT_MODEL_FAILED"
+
+
 class UnauthenticatedError(ApiError):
     """Says that a token is missing, unknown or withdrawn, or that the server admits nobody."""
 

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from pagestream.v1 import fields_pb2 as pagestream_dot_v1_dot_fields__pb2
 from pagestream.v1 import service_pb2 as pagestream_dot_v1_dot_service__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -94,6 +95,16 @@ class PagestreamServiceStub:
                 '/pagestream.v1.PagestreamService/ListDocuments',
                 request_serializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.SerializeToString,
                 response_deserializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.FromString,
+                _registered_method=True)
+        self.ExtractFields = channel.unary_stream(
+                '/pagestream.v1.PagestreamService/ExtractFields',
+                request_serializer=pagestream_dot_v1_dot_fields__pb2.ExtractFieldsRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_fields__pb2.ExtractFieldsResponse.FromString,
+                _registered_method=True)
+        self.CorrectField = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/CorrectField',
+                request_serializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.FromString,
                 _registered_method=True)
         self.Search = channel.unary_unary(
                 '/pagestream.v1.PagestreamService/Search',
@@ -254,6 +265,25 @@ class PagestreamServiceServicer:
         """Lists the documents that a session is divided into.
 
         ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExtractFields(self, request, context):
+        """Finds the fields of each of those documents. The request is checked even if there is none yet.
+
+        ABORTED DOCUMENT_CHANGED: as in ListDocuments.
+        FAILED_PRECONDITION TEXT_MODEL_FAILED: a schema needs a text model, which is absent or fails.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CorrectField(self, request, context):
+        """Sets a field of a document, whatever its pages say now or after a new reading.
+
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -420,6 +450,16 @@ def add_PagestreamServiceServicer_to_server(servicer, server):
                     servicer.ListDocuments,
                     request_deserializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.FromString,
                     response_serializer=pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.SerializeToString,
+            ),
+            'ExtractFields': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExtractFields,
+                    request_deserializer=pagestream_dot_v1_dot_fields__pb2.ExtractFieldsRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_fields__pb2.ExtractFieldsResponse.SerializeToString,
+            ),
+            'CorrectField': grpc.unary_unary_rpc_method_handler(
+                    servicer.CorrectField,
+                    request_deserializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.SerializeToString,
             ),
             'Search': grpc.unary_unary_rpc_method_handler(
                     servicer.Search,
@@ -797,6 +837,60 @@ class PagestreamService:
             '/pagestream.v1.PagestreamService/ListDocuments',
             pagestream_dot_v1_dot_service__pb2.ListDocumentsRequest.SerializeToString,
             pagestream_dot_v1_dot_service__pb2.ListDocumentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExtractFields(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/ExtractFields',
+            pagestream_dot_v1_dot_fields__pb2.ExtractFieldsRequest.SerializeToString,
+            pagestream_dot_v1_dot_fields__pb2.ExtractFieldsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CorrectField(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/CorrectField',
+            pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.SerializeToString,
+            pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.FromString,
             options,
             channel_credentials,
             insecure,

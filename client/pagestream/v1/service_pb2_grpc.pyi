@@ -20,6 +20,7 @@ on one server. That saves work; any server that shares the store can answer.
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from pagestream.v1 import fields_pb2 as _fields_pb2
 from pagestream.v1 import service_pb2 as _service_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -102,6 +103,17 @@ class PagestreamServiceStub:
     """Lists the documents that a session is divided into.
 
     ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+    """
+    ExtractFields: _grpc.UnaryStreamMultiCallable[_fields_pb2.ExtractFieldsRequest, _fields_pb2.ExtractFieldsResponse]
+    """Finds the fields of each of those documents. The request is checked even if there is none yet.
+
+    ABORTED DOCUMENT_CHANGED: as in ListDocuments.
+    FAILED_PRECONDITION TEXT_MODEL_FAILED: a schema needs a text model, which is absent or fails.
+    """
+    CorrectField: _grpc.UnaryUnaryMultiCallable[_fields_pb2.CorrectFieldRequest, _fields_pb2.CorrectFieldResponse]
+    """Sets a field of a document, whatever its pages say now or after a new reading.
+
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     """
     Search: _grpc.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]
     """Finds the tenant's pages that have all of some words, the latest read first."""
@@ -218,6 +230,17 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
     """Lists the documents that a session is divided into.
 
     ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+    """
+    ExtractFields: _aio.UnaryStreamMultiCallable[_fields_pb2.ExtractFieldsRequest, _fields_pb2.ExtractFieldsResponse]  # type: ignore[assignment]
+    """Finds the fields of each of those documents. The request is checked even if there is none yet.
+
+    ABORTED DOCUMENT_CHANGED: as in ListDocuments.
+    FAILED_PRECONDITION TEXT_MODEL_FAILED: a schema needs a text model, which is absent or fails.
+    """
+    CorrectField: _aio.UnaryUnaryMultiCallable[_fields_pb2.CorrectFieldRequest, _fields_pb2.CorrectFieldResponse]  # type: ignore[assignment]
+    """Sets a field of a document, whatever its pages say now or after a new reading.
+
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     """
     Search: _aio.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]  # type: ignore[assignment]
     """Finds the tenant's pages that have all of some words, the latest read first."""
@@ -403,6 +426,29 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the documents that a session is divided into.
 
         ABORTED DOCUMENT_CHANGED: a correction changed what was already sent. Start again.
+        """
+
+    @_abc_1.abstractmethod
+    def ExtractFields(
+        self,
+        request: _fields_pb2.ExtractFieldsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_fields_pb2.ExtractFieldsResponse], _abc.AsyncIterator[_fields_pb2.ExtractFieldsResponse]]:
+        """Finds the fields of each of those documents. The request is checked even if there is none yet.
+
+        ABORTED DOCUMENT_CHANGED: as in ListDocuments.
+        FAILED_PRECONDITION TEXT_MODEL_FAILED: a schema needs a text model, which is absent or fails.
+        """
+
+    @_abc_1.abstractmethod
+    def CorrectField(
+        self,
+        request: _fields_pb2.CorrectFieldRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_fields_pb2.CorrectFieldResponse, _abc.Awaitable[_fields_pb2.CorrectFieldResponse]]:
+        """Sets a field of a document, whatever its pages say now or after a new reading.
+
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
         """
 
     @_abc_1.abstractmethod

@@ -421,10 +421,13 @@ class Event(_message.Message):
     PAGE_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     ORDER_FIELD_NUMBER: _builtins.int
+    FIELD_CORRECTED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Rises within a session. Give the last one that you handled as `after_event_id` to resume."""
     state: Global___SessionState.ValueType
     """The session entered this state."""
+    field_corrected: _builtins.int
+    """A field was corrected, in the document that has the page with this number."""
     @_builtins.property
     def page(self) -> _document_pb2.Page:
         """A result. Pages first come in page order, and again when they are revised. Only a page's
@@ -443,12 +446,13 @@ class Event(_message.Message):
         page: _document_pb2.Page | None = ...,
         state: Global___SessionState.ValueType = ...,
         order: Global___Order | None = ...,
+        field_corrected: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "order", b"order", "page", b"page", "state", b"state"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["field_corrected", b"field_corrected", "kind", b"kind", "order", b"order", "page", b"page", "state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "order", b"order", "page", b"page", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["field_corrected", b"field_corrected", "id", b"id", "kind", b"kind", "order", b"order", "page", b"page", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["page", "state", "order"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["page", "state", "order", "field_corrected"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

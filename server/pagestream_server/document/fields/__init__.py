@@ -1,0 +1,1 @@
+"""Finds a document's fields, each with its print, and checks them. Nothing here does I/O."""
