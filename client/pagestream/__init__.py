@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         UnavailableError,
         WaitTimeoutError,
     )
+    from pagestream.fields import Check, DocumentFields, Field, FilePages, Value
     from pagestream.results import (
         Block,
         Box,
@@ -58,14 +59,18 @@ __all__ = [
     "Block",
     "Box",
     "Cell",
+    "Check",
     "Client",
     "ConflictError",
     "Delta",
     "Document",
     "DocumentChangedError",
+    "DocumentFields",
     "EngineUsage",
     "FencedError",
+    "Field",
     "Figure",
+    "FilePages",
     "Hit",
     "IncompleteError",
     "InputError",
@@ -89,6 +94,7 @@ __all__ = [
     "Tls",
     "UnauthenticatedError",
     "UnavailableError",
+    "Value",
     "WaitTimeoutError",
     "Word",
 ]
@@ -97,6 +103,7 @@ __all__ = [
 # name is used, since a worker process that needs only the messages must not pay for gRPC.
 _MODULES = (
     "results",
+    "fields",
     "errors",
     "sources",
     "transport.connection",

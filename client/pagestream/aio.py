@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 import logging
 import os
 import uuid
@@ -13,9 +14,11 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 
 from pagestream import convert, errors, ranges, waiting
+from pagestream.fields import DocumentFields
 from pagestream.formats import FORMATS, Format
 from pagestream.options import (
     ExportOptions,
+    FieldOptions,
     InputOptions,
     Options,
     PutOptions,
@@ -41,6 +44,7 @@ from pagestream.transport import feeder
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE, Connection, Tls
 from pagestream.transport.downloads import Figure, Resumable, Unpacker, changed
 from pagestream.transport.resend import Backoff
+from pagestream.v1 import document_pb2, fields_pb2
 from pagestream.v1 import service_pb2 as pb
 
 log = logging.getLogger("pagestream")
@@ -193,11 +197,55 @@ class AsyncSession:
         async with aclosing(stream) as messages:
             async for message in messages:
                 backoff.idled()
-                if (document := message.document).number > len(versions):
-                    versions.append(document.version)
-                    yield convert.to_document(document)
-                elif document.number and versions[document.number - 1] != document.version:
-                    raise changed(self.id)
+                if self._is_next(message.document, versions):
+                    yield convert.to_document(message.document)
+
+    def _is_next(self, document: document_pb2.Document, versions: list[str]) -> bool:
+        """Add a new document to `versions`. Raises if one that comes again has changed."""
+        if document.number > len(versions):
+            versions.append(document.version)
+            return True
+        if document.number and versions[document.number - 1] != document.version:
+            raise changed(self.id)
+        return False
+
+    async def fields(
+        self, rule: str | None = None, **options: Unpack[FieldOptions]
+    ) -> AsyncGenerator[DocumentFields, None]:
+        """Yield the fields of each document, by `rule` or the session's own split.
+
+        It waits for the pages that were sent to be read. A bad schema raises PagestreamError, even
+        in an empty session. Raises DocumentChangedError as `documents` does.
+        """
+        given = given_options(options, FieldOptions, "field")
+        if not given.get("follow"):
+            await self._wait(options, None)
+        schema = given.get("schema", "")
+        request = fields_pb2.ExtractFieldsRequest(
+            session_id=self.id,
+            rule=rule,
+            follow=given.get("follow", False),
+            date_order=given.get("date_order", ""),
+            schema=schema if isinstance(schema, str) else json.dumps(dict(schema)),
+            instructions=given.get("instructions", ""),
+        )
+        versions: list[str] = []
+        stream = self._resuming(self._stub.ExtractFields, lambda: request, backoff := Backoff())
+        async with aclosing(stream) as messages:
+            async for message in messages:
+                backoff.idled()
+                if self._is_next(message.document.document, versions):
+                    request.after = len(versions)
+                    yield convert.to_fields(message.document)
+
+    async def correct_field(self, number: int, name: str, value: object) -> None:
+        """Set a built-in field of the document that has the page with this number.
+
+        The value survives a new reading. "" says that there is none, and None withdraws it.
+        """
+        typed = None if value is None else str(value)
+        request = fields_pb2.CorrectFieldRequest(number=number, name=name, value=typed)
+        await self._call(self._stub.CorrectField, request)
 
     async def page(self, position: int) -> Page | None:
         """Return the result at this position in the document, or None if there is none yet."""

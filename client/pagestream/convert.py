@@ -1,9 +1,12 @@
 """Converts the protocol's messages to the SDK's results."""
 
+import json
 from datetime import UTC, date
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from pagestream import ranges
+from pagestream.fields import Check, DocumentFields, Field, FieldValue, FilePages, Value
 from pagestream.results import (
     Block,
     Box,
@@ -22,7 +25,7 @@ from pagestream.results import (
     SessionInfo,
     Word,
 )
-from pagestream.v1 import document_pb2, service_pb2, session_pb2
+from pagestream.v1 import document_pb2, fields_pb2, service_pb2, session_pb2
 
 T = TypeVar("T")
 
@@ -41,7 +44,7 @@ def _build(kind: type[T], message: Any, **given: Any) -> T:
 
 
 # A page can have thousands of boxes, cells and words, so these do without `_build`, which is slow.
-def _box_of(part: document_pb2.Block | document_pb2.Word) -> Box | None:
+def _box_of(part: document_pb2.Block | document_pb2.Word | fields_pb2.Field) -> Box | None:
     box = part.box
     return Box(box.left, box.top, box.right, box.bottom) if part.HasField("box") else None
 
@@ -82,6 +85,46 @@ def to_document(document: document_pb2.Document) -> Document:
         input=_input(document.input),
         doubts=list(document.doubts),
         sources=list(document.sources),
+    )
+
+
+def _field_value(field: fields_pb2.Field) -> FieldValue:
+    exact = Decimal if field.type in ("amount", "items") else None
+    value: FieldValue = json.loads(field.json or "null", parse_float=exact, parse_int=exact)
+    return date.fromisoformat(value) if field.type == "date" and isinstance(value, str) else value
+
+
+def _value(field: fields_pb2.Field) -> Value:
+    return Value(
+        value=_field_value(field),
+        text=field.text if field.page else None,
+        page=field.page or None,
+        box=_box_of(field),
+        doubtful=bool(field.doubt),
+        doubt=field.doubt,
+        source=field.source or None,
+        type=field.type,
+    )
+
+
+def _file_pages(run: fields_pb2.FilePages) -> FilePages:
+    numbers = range(run.first_number, run.first_number + run.count)
+    in_file = range(run.first_index + 1, run.first_index + 1 + run.count)
+    return _build(FilePages, run, numbers=numbers, in_file=in_file)
+
+
+def to_fields(found: fields_pb2.DocumentFields) -> DocumentFields:
+    """Convert the protocol's fields of a document."""
+    return DocumentFields(
+        document=to_document(found.document),
+        files=list(map(_file_pages, found.files)),
+        kind=found.kind,
+        fields={
+            field.name: Field(**vars(_value(field)), parts={p.name: _value(p) for p in field.parts})
+            for field in found.fields
+        },
+        checks=[_build(Check, check, fields=list(check.fields)) for check in found.checks],
+        notes=list(found.notes),
     )
 
 

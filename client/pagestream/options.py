@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
+from pagestream.fields import DateOrder
 from pagestream.ranges import Pages
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.session_pb2 import TEXT_LAYER_AUTO, TEXT_LAYER_OFF, SessionOptions
@@ -111,6 +112,19 @@ class ExportOptions(WaitOptions, PdfOptions, total=False):
     pages: range | None
     # As benchmarks ask: the Markdown has no block that is labelled a header, footer or page number.
     omit_margins: bool | None
+
+
+class FieldOptions(WaitOptions, total=False):
+    """Says which fields to find, and when."""
+
+    # A JSON Schema of an object, for the server's text model. By default, the built-in fields.
+    schema: Mapping[str, Any] | str | None
+    # What that model is to know beside the schema.
+    instructions: str | None
+    # For dates that could be either. By default the document's language and other dates decide.
+    date_order: DateOrder | None
+    # Give each document as soon as the next begins, until the session is complete.
+    follow: bool | None
 
 
 def given_options(options: Mapping[str, object], known: type, what: str) -> dict[str, Any]:

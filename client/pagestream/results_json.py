@@ -5,6 +5,7 @@ A result is an object with a key for each field, so a new field needs no change 
 
 from dataclasses import is_dataclass
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from pagestream.results import SessionInfo
@@ -28,6 +29,10 @@ def jsonable(value: Any) -> Any:
             keys.get(name, name): field if type(field) in _SCALARS else jsonable(field)
             for name, field in vars(value).items()
         }
+    if isinstance(value, dict):
+        return {name: jsonable(item) for name, item in value.items()}
+    if isinstance(value, Decimal):
+        return float(value)
     if isinstance(value, range):
         return {"first": value.start, "last": value.stop - 1}
     if isinstance(value, date):

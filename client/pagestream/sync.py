@@ -11,9 +11,11 @@ from typing import Any, Self, TypeVar, Unpack
 
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.errors import PagestreamError
+from pagestream.fields import DocumentFields
 from pagestream.formats import Format
 from pagestream.options import (
     ExportOptions,
+    FieldOptions,
     InputOptions,
     Options,
     PutOptions,
@@ -143,6 +145,16 @@ class Session:
     ) -> Generator[Document, None, None]:
         """Yield the documents among the pages that are read, or with `follow` as they end."""
         return _iterate(self._async.documents(rule, follow=follow))
+
+    def fields(
+        self, rule: str | None = None, **options: Unpack[FieldOptions]
+    ) -> Generator[DocumentFields, None, None]:
+        """Yield the fields of each document, once the pages that were sent are read."""
+        return _iterate(self._async.fields(rule, **options))
+
+    def correct_field(self, number: int, name: str, value: object) -> None:
+        """Set a built-in field of the document that has the page with this number."""
+        _run(self._async.correct_field(number, name, value))
 
     def page(self, position: int) -> Page | None:
         """Return the result at this position in the document, or None if there is none yet."""

@@ -90,6 +90,14 @@ def _serve(settings: Settings, engine_command: Sequence[str], is_child: bool) ->
 @flag("--remote-model", str, "The remote engine's model, if --model is for another engine.")
 @flag("--remote-timeout", FloatRange(1), "Seconds of its silence before a request is sent again.")
 @flag("--profile", click.Choice(get_args(ProfileName)), "By default, from the remote model's name.")
+@flag(
+    "--text-model-url",
+    str,
+    "An OpenAI-compatible server, for the fields of a schema. "
+    "Its key goes in PAGESTREAM_TEXT_MODEL_KEY.",
+)
+@flag("--text-model", str, "The name of an instruction model on that server.")
+@flag("--text-model-context", IntRange(512), "The context that it is served with, in tokens.")
 @flag("--second-reader/--no-second-reader", bool, "Check a model's text with the pipeline.", True)
 @flag("--cache/--no-cache", bool, "Give a page that a tenant has had read its stored text.", True)
 @flag(
@@ -154,6 +162,10 @@ def command(worker: Sequence[str] | None, /, child: bool, **flags: Any) -> None:
     """Serve Pagestream's gRPC API."""
     if bool(flags["database"]) != bool(flags["blobs"]):
         raise click.UsageError("--database and --blobs go together, because servers share both")
+    if bool(flags["text_model_url"]) != bool(flags["text_model"]):
+        raise click.UsageError("--text-model-url and --text-model go together")
+    if not (flags["text_model_url"] or "http://").startswith(("http://", "https://")):
+        raise click.UsageError("--text-model-url is no URL; give one that begins with http://")
     if child:
         flags |= dict.fromkeys(_NOT_FOR_A_CHILD)
     if bool(flags["server_cert"]) != bool(flags["server_key"]):

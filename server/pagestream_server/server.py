@@ -45,6 +45,7 @@ from pagestream_server.store.data_dir import DataDir
 from pagestream_server.store.database import Database
 from pagestream_server.store.secrets import Vault
 from pagestream_server.store.tail_cache import TailCache
+from pagestream_server.streams.fields import Extractor
 from pagestream_server.streams.images import Images
 from pagestream_server.streams.notifier import Notifier
 from pagestream_server.streams.readers import Readers
@@ -278,7 +279,16 @@ async def serving(
         describe = partial(server_info, backends, dispatcher, settings)
         putter, images = Putter(sessions, uploads, inspector), Images(database, jobs, new_files)
         servicer = Servicer(
-            sessions, readers, uploads, inspector, putter, images, access, metrics, describe
+            sessions,
+            readers,
+            Extractor(readers, settings),
+            uploads,
+            inspector,
+            putter,
+            images,
+            access,
+            metrics,
+            describe,
         )
         listener = Listener(settings.listen, health, servicer, tls)
         await health.set_live(True)

@@ -44,6 +44,10 @@ class Settings:
     pipeline: PipelineSettings = field(default_factory=PipelineSettings)
     second_reader: bool = True
     cache: bool = True
+    # For the fields of a schema. The context is in tokens, and Ollama's own default.
+    text_model_url: str | None = None
+    text_model: str | None = None
+    text_model_context: int = 4096
     engine_timeout: float = 300
     max_ttl: float | None = None
     max_active_sessions: int = 256

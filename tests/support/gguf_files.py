@@ -1,4 +1,4 @@
-"""Converts granite-docling to llama.cpp's two files, since its conda package has no converter."""
+"""Converts granite-docling and SmolLM2 for llama.cpp, since its conda package has no converter."""
 
 import json
 
@@ -31,25 +31,28 @@ def _write(writer, architecture, layers, tensors):
     writer.close()
 
 
-def _add_tokenizer(writer, source, config):
+def _add_tokenizer(writer, source, config, kind):
     tokenizer = json.loads((source / "tokenizer.json").read_text())
     added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("granite-docling")
+    writer.add_tokenizer_pre(kind)
     writer.add_token_list(tokens)
     kinds = gguf.TokenType
     writer.add_token_types([kinds.CONTROL if t in added else kinds.NORMAL for t in tokens])
-    writer.add_token_merges([" ".join(pair) for pair in tokenizer["model"]["merges"]])
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_TEMPLATE)
+    if kind == "granite-docling":
+        writer.add_chat_template(_TEMPLATE)
 
 
-def _text(path, source, config, weights):
-    writer, size = gguf.GGUFWriter(path, "llama"), config["head_dim"]
+def _text(path, source, config, weights, kind="granite-docling"):
+    writer = gguf.GGUFWriter(path, "llama")
+    size = config["hidden_size"] // config["num_attention_heads"]
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -59,13 +62,13 @@ def _text(path, source, config, weights):
     writer.add_rope_dimension_count(size)
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    _add_tokenizer(writer, source, config)
+    _add_tokenizer(writer, source, config, kind)
     tensors = {}
     for name, tensor in weights.items():
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring pairs, and Transformers the two halves of a head.
             tensor = tensor.unflatten(0, (-1, 2, size // 2)).transpose(1, 2).flatten(0, 2)
-        if ".text_model." in name:
+        if ".text_model." in name or kind == "smollm":
             tensors[name.replace("text_model.", "")] = tensor
     _write(writer, gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"], tensors)
 
@@ -90,6 +93,22 @@ def _vision(path, source, whole, weights):
     writer.add_vision_preproc_image_size(images["size"]["longest_edge"])
     tensors = {n: t for n, t in weights.items() if ".vision_model." in n or ".connector." in n}
     _write(writer, gguf.MODEL_ARCH.MMPROJ, config["num_hidden_layers"], tensors)
+
+
+def smollm(model):
+    """The path of one of SmolLM2's instruction models."""
+    path = FOLDER / f"{model.rpartition('/')[2]}.gguf"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with FileLock(FOLDER / "lock"):
+        if not path.exists():
+            source = catalog.fetch(
+                model, ["config.json", "tokenizer.json", "model.safetensors"], False
+            )
+            config = json.loads((source / "config.json").read_text())
+            weights = load_file(source / "model.safetensors")
+            _text(partial := path.with_suffix(".part"), source, config, weights, "smollm")
+            partial.rename(path)
+    return path
 
 
 def granite_docling():

@@ -1,4 +1,4 @@
-"""Ollama on loopback, serving granite-docling with its real weights."""
+"""Ollama on loopback, serving granite-docling or SmolLM2 with its real weights."""
 
 import contextlib
 import os
@@ -16,12 +16,31 @@ TEMPLATE \"\"\"<|start_of_role|>user<|end_of_role|>{{{{ .Prompt }}}}<|end_of_tex
 <|start_of_role|>assistant<|end_of_role|>\"\"\"
 PARAMETER num_ctx 8192
 """
+TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_TEXT_MODELFILE = """FROM {}
+TEMPLATE \"\"\"{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>assistant
+\"\"\"
+PARAMETER stop <|im_end|>
+PARAMETER num_ctx {}
+PARAMETER num_thread 1
+"""
+
+
+def serving(folder):
+    return _serving(folder, "granite-docling", _MODELFILE.format(*gguf_files.granite_docling()))
+
+
+def serving_text(folder, context, model=TEXT_MODEL):
+    """Serves an instruction model as `text`."""
+    return _serving(folder, "text", _TEXT_MODELFILE.format(gguf_files.smollm(model), context))
 
 
 @contextlib.contextmanager
-def serving(folder):
+def _serving(folder, name, modelfile):
     """Yields the URL."""
-    (folder / "Modelfile").write_text(_MODELFILE.format(*gguf_files.granite_docling()))
+    (folder / "Modelfile").write_text(modelfile)
     host = f"127.0.0.1:{free_port()}"
     variables = os.environ | {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "HOME": str(folder)}
     how = {"env": variables, "cwd": folder}
@@ -31,9 +50,7 @@ def serving(folder):
         while subprocess.run([PROGRAM, "list"], capture_output=True, check=False, **how).returncode:
             assert server.poll() is None, (folder / "ollama.log").read_text()
             time.sleep(0.2)
-        subprocess.run(
-            [PROGRAM, "create", "granite-docling"], capture_output=True, check=True, **how
-        )
+        subprocess.run([PROGRAM, "create", name], capture_output=True, check=True, **how)
         yield f"http://{host}/v1"
     finally:
         server.terminate()

@@ -10,6 +10,12 @@ def scorer(real_paper):
     return module
 
 
+def field_scores(real_paper, name, ledger):
+    """Score the JSON that `extract` wrote of a set."""
+    truth = json.loads((real_paper / f"{name}.json").read_text())
+    return scorer(real_paper).fields(truth, ledger)
+
+
 def score(real_paper, name, pages, folder):
     """Score a set by the scorer that comes with it. Each of the `pages` is a file's only one."""
     truth = json.loads((real_paper / f"{name}.json").read_text())

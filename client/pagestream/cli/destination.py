@@ -8,14 +8,15 @@ from typing import Any
 
 import click
 
-from pagestream.aio import AsyncSession
+from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.cli.filing import Filing
-from pagestream.cli.flags import take_pdf
+from pagestream.cli.flags import take_fields, take_pdf
 from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
-from pagestream.options import PdfOptions
+from pagestream.options import FieldOptions, PdfOptions
 from pagestream.sources import Source
+from pagestream.support.temporary import temporary_session
 
 
 def names_spreadsheet(path: Path | None) -> bool:
@@ -24,9 +25,22 @@ def names_spreadsheet(path: Path | None) -> bool:
     return format is not None and FORMATS[format].is_spreadsheet
 
 
+def rule_of(typed: str | None) -> str | None:
+    """Return the rule that --split means. A list of pages needs no `at:`."""
+    return f"at:{typed}" if typed and typed[0].isdigit() else typed
+
+
+async def check_fields(client: AsyncClient, options: FieldOptions) -> None:
+    """Have the server check a schema and its text model, before any page is read for it."""
+    if options.get("schema"):
+        async with temporary_session(client, "schema", ttl=60) as empty:
+            async for _ in empty.fields(**options):
+                pass
+
+
 @dataclass(frozen=True)
 class Destination:
-    """Holds what -o, --format, --pdfa, --split, --name and the flags for a PDF come to."""
+    """Holds what -o, --format, --split, --name and the flags for a PDF or fields come to."""
 
     path: Path | None
     format: Format
@@ -36,6 +50,7 @@ class Destination:
     # Whether any of the flags was given.
     is_asked: bool
     pdf: PdfOptions
+    fields: FieldOptions
 
     @classmethod
     def take(cls, flags: dict[str, Any], is_folder: bool = False) -> "Destination":
@@ -44,8 +59,7 @@ class Destination:
         format: Format | None
         typed, format, pdfa, rule, name = given
         path = Path(typed) if typed and typed != "-" else None
-        # A list of pages needs no `at:`.
-        rule = f"at:{rule}" if rule and rule[0].isdigit() else rule
+        rule, fields = rule_of(rule), take_fields(flags)
         is_workbook = path is not None and names_spreadsheet(path) and not path.is_dir()
         has_slash = str(typed).endswith("/") or (path is not None and path.is_dir())
         is_filed = name or (not is_workbook and (rule or (has_slash and not is_folder)))
@@ -57,8 +71,8 @@ class Destination:
         format = format or ("pdf" if is_filed and not drop_inputs else None)
         file = None if is_filed or (is_folder and not is_workbook) else path
         format = choose_format(format, file, drop_inputs, pdfa)
-        template = names.Template(name or names.DEFAULT) if is_filed else None
-        return cls(path, format, rule, template, any(given), take_pdf(flags))
+        template = names.Template(name, fields.get("schema")) if is_filed else None
+        return cls(path, format, rule, template, any(given), take_pdf(flags), fields)
 
     def filing(self, is_afresh: bool = False, has_many_sessions: bool = False) -> Filing | None:
         """Create the folder, if each document is to have a file."""
@@ -73,6 +87,7 @@ class Destination:
             is_afresh,
             has_many_sessions,
             pdf=self.pdf,
+            fields=self.fields,
         )
 
     @contextmanager
@@ -93,3 +108,7 @@ class Destination:
         info = await (session.status() if self.rule is None else session.split(self.rule))
         if self.template:
             self.template.check(info)
+        if self.fields.get("schema") and not info.page_count:
+            # With no page yet, this only checks the schema.
+            async for _ in session.fields(**self.fields):
+                pass

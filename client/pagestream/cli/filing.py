@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,8 +21,9 @@ from pagestream.cli.output.files import (
 )
 from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
+from pagestream.fields import DocumentFields
 from pagestream.formats import FORMATS, Format
-from pagestream.options import PdfOptions
+from pagestream.options import FieldOptions, PdfOptions
 from pagestream.results import Document, SessionInfo
 from pagestream.support.filed import FiledRecord, digest
 
@@ -43,6 +44,7 @@ class Filing:
     # The files that are being written, since several sessions may be filed at once.
     in_progress: set[Path] = field(default_factory=set)
     pdf: PdfOptions = field(default_factory=PdfOptions)
+    fields: FieldOptions = field(default_factory=FieldOptions)
 
     def do_without_images(self, session_id: str) -> None:
         """Raise PagestreamError if the format needs the page images."""
@@ -92,13 +94,28 @@ class _Pass:
         self._report()
         return self._is_whole
 
-    async def file_documents(self, follow: bool) -> None:
+    async def _without_fields(self, follow: bool) -> AsyncGenerator[DocumentFields, None]:
         async with aclosing(self._session.documents(self._filing.rule, follow=follow)) as documents:
-            async for document in documents:
+            async for each in documents:
+                yield DocumentFields(document=each)
+
+    def _documents(self, follow: bool) -> AsyncGenerator[DocumentFields, None]:
+        filing = self._filing
+        if not filing.template.needs_fields:
+            return self._without_fields(follow)
+        options: FieldOptions = {**filing.fields, "follow": follow, "partial": True}
+        if not filing.template.uses_schema:
+            options["schema"] = None
+        return self._session.fields(filing.rule, **options)
+
+    async def file_documents(self, follow: bool) -> None:
+        async with aclosing(self._documents(follow)) as documents:
+            async for found in documents:
+                document = found.document
                 self._positions.append(document.pages)
                 self._doubts += document.doubts
                 self._is_whole &= not document.pages_flagged
-                await self._file(document)
+                await self._file(found)
 
     def _say(self, message: str) -> None:
         if self._filing.has_many_sessions and self._info.inputs:
@@ -149,9 +166,9 @@ class _Pass:
             and self._may_write(path, document)
         )
 
-    async def _file(self, document: Document) -> None:
-        filing = self._filing
-        wanted = f"{filing.template.path(self._info, document)}{FORMATS[filing.format].suffix}"
+    async def _file(self, found: DocumentFields) -> None:
+        filing, document = self._filing, found.document
+        wanted = f"{filing.template.path(self._info, found)}{FORMATS[filing.format].suffix}"
         content = digest(f"{document.version} {wanted}")
         done = self._record.name_with(content)
         if done and done not in self._kept and not filing.is_afresh:
@@ -172,6 +189,8 @@ class _Pass:
         self._kept.add(self._name(path))
         self._written.add(str(path).casefold())
         self._screen.write(sys.stdout.buffer, os.fsencode(path) + b"\n")
+        for doubt in filing.template.doubts(found):
+            say(f"check the name of {path.name}, since {doubt}")
 
     async def _write(self, document: Document, path: Path) -> None:
         if not path.parent.resolve().is_relative_to(self._folder.resolve()):

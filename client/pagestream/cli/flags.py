@@ -9,7 +9,8 @@ import click
 
 from pagestream.cli import page_lists
 from pagestream.formats import FORMATS
-from pagestream.options import InputOptions, PdfOptions
+from pagestream.options import FieldOptions, InputOptions, PdfOptions
+from pagestream.support import schema_files
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE
 
 Decorator = Callable[[Any], Any]
@@ -117,11 +118,27 @@ pdf = combine(
 output = combine(
     flag("--output", "-o", type=path, help="A file, instead of stdout."), format, overwrite
 )
-split = combine(
+split_rule = flag(
+    "--split", metavar="RULE", help="Into documents: blank, barcode, every:N, at:5,9 or file."
+)
+# For `take_fields`.
+fields = combine(
+    flag("--schema", type=path, help="A JSON Schema of other fields, for the server's text model."),
     flag(
-        "--split", metavar="RULE", help="Into documents: blank, barcode, every:N, at:5,9 or file."
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="For dates that could be either. By default, the language and other dates decide.",
     ),
-    flag("--name", metavar="TEMPLATE", help="Of each document.  [default: {date} {title}]"),
+)
+ledger = flag("--ledger", type=path, help="Keep each document's fields in this xlsx, csv or json.")
+split = combine(
+    split_rule,
+    flag(
+        "--name",
+        metavar="TEMPLATE",
+        help="Of each document.  [default: {date} {vendor} {number}, or {date} {title}]",
+    ),
+    fields,
     pdfa,
     pdf,
 )
@@ -175,6 +192,18 @@ options = combine(
         "--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help="A label."
     ),
 )
+
+
+def take_fields(flags: dict[str, Any]) -> FieldOptions:
+    """Remove the flags that say which fields to find from a command's, and return them."""
+    options = FieldOptions(date_order=flags.pop("date_order"))
+    if schema := flags.pop("schema"):
+        try:
+            with schema.open("rb") as file:
+                options["schema"] = schema_files.text_of(file.read(schema_files.READ_AT_MOST))
+        except OSError as error:
+            raise click.UsageError(f"cannot read the schema {schema}: {error.strerror}") from None
+    return options
 
 
 def take_pdf(flags: dict[str, Any]) -> PdfOptions:

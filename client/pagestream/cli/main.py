@@ -16,6 +16,7 @@ _COMMANDS = {
     "eval": "evaluate:evaluate",
     "exclude": "corrections:exclude",
     "export": "export:export",
+    "extract": "extract:extract",
     "finish": "push:finish",
     "insert": "corrections:insert",
     "list": "manage:list_",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from pagestream import results, scanner
+from pagestream import fields, results, scanner
 from pagestream.formats import Format
 from pagestream.web.result_schemas import AS_JSON
 
@@ -50,6 +50,12 @@ class Documents(BaseModel):
     """Lists the documents that a session is split into."""
 
     documents: list[Annotated[results.Document, AS_JSON]]
+
+
+class Fields(BaseModel):
+    """Lists the fields of each document that a session is split into."""
+
+    documents: list[Annotated[fields.DocumentFields, AS_JSON]]
 
 
 class Flushed(BaseModel):

@@ -21,7 +21,7 @@ _BY_REASON = {
     "INPUT_TOO_LARGE": 413,
     "UNSUPPORTED_FORMAT": 415,
     "OVERLOADED": 429,
-    **dict.fromkeys(("INTERNAL", "UNIMPLEMENTED"), 502),
+    **dict.fromkeys(("INTERNAL", "UNIMPLEMENTED", "TEXT_MODEL_FAILED"), 502),
     "CLOSED": 503,
     "STORAGE_FULL": 507,
 }

@@ -3,6 +3,7 @@
 import operator
 from dataclasses import is_dataclass
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cache, reduce
 from types import GenericAlias, UnionType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -27,6 +28,7 @@ class Run(TypedDict):
 # The types that `jsonable` writes as something else.
 _WRITTEN_AS: dict[object, object] = {
     range: Run,
+    Decimal: float,
     Box: tuple[float, float, float, float],
     date: Annotated[str, Field(json_schema_extra={"format": "date"})],
     datetime: Annotated[str, Field(json_schema_extra={"format": "date-time"})],
@@ -38,6 +40,8 @@ def _json_type(kind: Any) -> Any:
     """Return the type of what `jsonable` makes of a value of this type."""
     if get_origin(kind) is list:
         return GenericAlias(list, _json_type(get_args(kind)[0]))
+    if get_origin(kind) is dict:
+        return GenericAlias(dict, (str, _json_type(get_args(kind)[1])))
     if get_origin(kind) is UnionType:
         return reduce(operator.or_, map(_json_type, get_args(kind)))
     if isinstance(kind, type) and is_dataclass(kind):

@@ -6,16 +6,18 @@ import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
 from pathlib import PurePath
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 from urllib.parse import quote
 
 from fastapi import UploadFile
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
 from pagestream import AsyncSession, Receipt, SessionInfo
 from pagestream.formats import FORMATS, Format
 from pagestream.options import PdfOptions, PutOptions
 from pagestream.sources import OpenSource
+
+Answer = TypeVar("Answer", bound=Response)
 
 _PART = 1 << 20
 ANY_FILE = "application/octet-stream"
@@ -66,7 +68,7 @@ async def download(
     return StreamingResponse(whole(), media_type=media_type)
 
 
-def named(response: StreamingResponse, name: str) -> StreamingResponse:
+def named(response: Answer, name: str) -> Answer:
     """Have a browser save the answer under this name."""
     response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return response

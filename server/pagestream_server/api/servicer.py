@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import grpc
 
 from pagestream import ranges
+from pagestream.v1 import fields_pb2
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.document_pb2 import Document, Split
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
@@ -33,8 +34,10 @@ from pagestream_server.sessions import corrections, state
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.tenant import Tenant
 from pagestream_server.settings import MIB
+from pagestream_server.store.records import SessionRecord
 from pagestream_server.streams import follow
 from pagestream_server.streams.export import Export
+from pagestream_server.streams.fields import Extractor
 from pagestream_server.streams.images import Images
 from pagestream_server.streams.readers import Readers
 
@@ -101,6 +104,15 @@ def _hit_cursor(token: str) -> int:
     return min(max(int(token), 1), sys.maxsize)
 
 
+def _split_for(
+    session: SessionRecord, request: pb.ListDocumentsRequest | fields_pb2.ExtractFieldsRequest
+) -> Split:
+    own = Split(**session.split)
+    return (
+        Split(rule=request.rule) if request.HasField("rule") and request.rule != own.rule else own
+    )
+
+
 async def _with_heartbeats(
     items: AsyncIterator[Item],
     send: Callable[[Item | None], Awaitable[None]],
@@ -142,6 +154,7 @@ class Servicer:
 
     sessions: SessionService
     readers: Readers
+    extractor: Extractor
     uploads: Uploads
     inspector: Inspector
     putter: Putter
@@ -270,14 +283,34 @@ class Servicer:
         self, tenant: Tenant, request: pb.ListDocumentsRequest, context: Context
     ) -> None:
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
-        split = Split(**session.split)
-        if request.HasField("rule") and request.rule != split.rule:
-            split = Split(rule=request.rule)
+        split = _split_for(session, request)
 
         async def send(document: Document | None) -> None:
             await context.write(pb.ListDocumentsResponse(document=document))
 
         await _with_heartbeats(self.readers.documents(session, split, request.follow), send)
+
+    @rpc
+    async def ExtractFields(
+        self, tenant: Tenant, request: fields_pb2.ExtractFieldsRequest, context: Context
+    ) -> None:
+        session = await self.sessions.get(tenant, messages.session_id(request.session_id))
+        documents = self.extractor.documents(session, _split_for(session, request), request)
+
+        async def send(document: fields_pb2.DocumentFields | None) -> None:
+            await context.write(fields_pb2.ExtractFieldsResponse(document=document))
+
+        await _with_heartbeats(documents, send)
+
+    @rpc
+    async def CorrectField(
+        self, tenant: Tenant, request: fields_pb2.CorrectFieldRequest, _: Context
+    ) -> Any:
+        session_id = messages.session_id(request.session_id)
+        await self.sessions.change(
+            tenant, session_id, lambda tx, s: corrections.correct_field(tx, s, request)
+        )
+        return fields_pb2.CorrectFieldResponse()
 
     @rpc
     async def Search(self, tenant: Tenant, request: pb.SearchRequest, _: Context) -> Any:

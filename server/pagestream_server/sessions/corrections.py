@@ -7,10 +7,12 @@ from itertools import chain
 from pagestream import ranges
 from pagestream.ranges import Runs
 from pagestream.v1.document_pb2 import Page, Split
+from pagestream.v1.fields_pb2 import CorrectFieldRequest
 from pagestream.v1.service_pb2 import CorrectPageRequest, SplitSessionRequest
 from pagestream.v1.session_pb2 import Event
 from pagestream_server import errors
 from pagestream_server.document import edit
+from pagestream_server.document.fields import corrections as field_corrections
 from pagestream_server.document.split.rule import Rule
 from pagestream_server.document.status import is_flagged
 from pagestream_server.sessions import state
@@ -177,6 +179,25 @@ def correct(tx: Transaction, session: SessionRecord, asked: CorrectPageRequest) 
     page.position = ranges.position(PageOrder.of(session).pages, number)
     page.ClearField("lines")
     return page
+
+
+def correct_field(tx: Transaction, session: SessionRecord, asked: CorrectFieldRequest) -> None:
+    """Store a field's value with a page of its document, or withdraw the one that is stored."""
+    state.check_correction(session, [asked.number])
+    if asked.number < 1:
+        raise errors.InvalidRequestError("no page is named; give the number of one")
+    field_corrections.check_name(asked.name)
+    old = session.fields.get(str(asked.number), {})
+    new = {name: value for name, value in old.items() if name != asked.name}
+    if asked.HasField("value"):
+        # Of those with several pages of one document, the latest counts.
+        value = field_corrections.stored_form(asked.name, asked.value)
+        new[asked.name] = {"value": value, "after_event": session.last_event}
+    if new != old:
+        others = {page: held for page, held in session.fields.items() if page != str(asked.number)}
+        session.fields = others | ({str(asked.number): new} if new else {})
+        state.touch(session, time.time())
+        tx.add_event(session, Event(field_corrected=asked.number))
 
 
 def split(session: SessionRecord, asked: SplitSessionRequest) -> None:

@@ -264,7 +264,7 @@ def delete(session: SessionRecord, now: float) -> None:
     """Close a session, and free its id. Its contents are for retention to erase."""
     _close(session, "deleted", now)
     session.id, session.labels, session.layout = None, {}, {}
-    session.title, session.split = "", {}
+    session.title, session.split, session.fields = "", {}, {}
 
 
 def expire(session: SessionRecord, now: float) -> None:

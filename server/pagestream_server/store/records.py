@@ -104,6 +104,8 @@ class SessionRecord(Record):
     rotations: Mapped[dict[str, int]] = mapped_column(default_factory=dict, server_default="{}")
     # The pages that a person has had read in other languages than the session's, with those.
     languages: Mapped[dict[str, str]] = mapped_column(default_factory=dict, server_default="{}")
+    # The fields that a person has corrected, by the number of a page of their document.
+    fields: Mapped[dict[str, Any]] = mapped_column(default_factory=dict, server_default="{}")
 
 
 class InputRecord(Record):

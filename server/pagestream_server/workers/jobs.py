@@ -149,6 +149,11 @@ class Jobs:
         arguments = file, index, placement, max_edge, self._limits
         return await self._run(Picture, who, "render:picture", *arguments)
 
+    async def xml_attachments(self, who: Requester, file: InputFile) -> list[bytes]:
+        """Return the XML files that are attached to a PDF."""
+        job = "decode.pdf.attachments:xml_attachments"
+        return await self._run(list, who, job, file, share=_LAYER_SHARE)
+
     async def write_pdf(self, who: Requester, job: PdfJob, pages: int) -> dict[int, str]:
         """Write a searchable PDF of so many pages. Returns those that lack their scans, and why."""
         share = 1 + pages / _PDF_PAGES_IN_THE_LIMIT

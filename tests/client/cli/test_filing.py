@@ -8,6 +8,7 @@ import openpyxl
 import pymupdf
 import pytest
 
+from pagestream import DocumentFields
 from pagestream.cli.output.names import Template
 from tests.client.commands import identities_in
 from tests.support import pages
@@ -19,13 +20,15 @@ def named(template, **fields):
     )
     source = SimpleNamespace(name="scan.pdf", labels={})
     usual = {"number": 3, "date": None, "title": "", "barcode": "", "input": source}
-    return str(Template(template).path(info, SimpleNamespace(**usual | fields)))
+    document = SimpleNamespace(**usual | fields)
+    return str(Template(template).path(info, DocumentFields(document=document)))
 
 
 @pytest.mark.parametrize(
     ("template", "fields", "name"),
     [
-        ("{date} {title}", {"title": "A bill"}, "2020-01-02 A bill"),
+        ("{date} {title}", {"title": "A bill"}, "undated A bill"),
+        ("{date:%Y}/{scanned}", {}, "undated/2020-01-02"),
         ("{date:%Y/%m}/{box}-{n:03}", {"date": datetime.date(2024, 3, 4)}, "2024/03/7-003"),
         ("{file}_{barcode}", {}, "scan"),
         ("{title}", {}, "3"),

@@ -16,7 +16,11 @@ from tests.support.local_server import running
 from tests.support.waiting import collect
 
 # What each route needs, to get as far as the server.
-BODIES = {"/v1/sessions/{id}": {"title": "x"}, "/v1/login": {"token": "wrong"}}
+BODIES = {
+    "/v1/sessions/{id}/pages/{number}/fields/{name}": {"value": "1"},
+    "/v1/sessions/{id}": {"title": "x"},
+    "/v1/login": {"token": "wrong"},
+}
 
 
 @pytest.fixture
@@ -43,6 +47,8 @@ async def every_route(web, id, headers):
             body = {"json": BODIES.get(path, {})} if "application/json" in kinds else {}
             if path == "/v1/ocr":
                 body = {"json": {"document": {"file_id": id}}}
+            elif path == "/v1/ledger":
+                body = {"json": {"sessions": [id]}}
             elif "multipart/form-data" in kinds:
                 body = {"files": {"file": pages.tiny(9)}}
             if (method, path) != ("delete", "/v1/login"):
@@ -57,7 +63,7 @@ async def test_a_tenant_reaches_nothing_of_anothers_and_a_stranger_nothing_at_al
     await hers.markdown()
     before, seen = await hers.status(), 0
     async for path, answer in every_route(web, id, bearer(BOB)):
-        is_hers = "{id}" in path or path == "/v1/ocr"
+        is_hers = "{id}" in path or path in ("/v1/ocr", "/v1/ledger")
         assert not is_hers or answer.status_code == (403 if "scan" in path else 404), path
         assert not re.search("secret|page 1 " + f"|{id}" * (not is_hers), answer.text), path
         seen += is_hers

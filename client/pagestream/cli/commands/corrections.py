@@ -177,13 +177,27 @@ async def exclude(run: Run, session_id: str, pages: Runs, undo: bool) -> None:
     "--old", default="", help="Text that stands once on the page. Without it, --new is added."
 )
 @flags.flag("--new", help="What to put in its place.")
+@flags.flag("--field", metavar="NAME", help="Set this field of its document to --new instead.")
 @flags.flag("--accept", is_flag=True, help="You have checked the page, so it is no longer flagged.")
 @flags.server
 @command
 async def correct(
-    run: Run, session_id: str, number: int, old: str, new: str | None, accept: bool
+    run: Run,
+    session_id: str,
+    number: int,
+    old: str,
+    new: str | None,
+    field: str | None,
+    accept: bool,
 ) -> None:
     """Change the text of the page with this NUMBER, in every export and in the search."""
+    if field:
+        if old or accept or new is None:
+            raise click.UsageError("--field takes its value as --new, and no --old or --accept")
+        async with run.connect(session_id) as client:
+            await client.session(session_id).correct_field(number, field, new)
+        say(f"the {field} of the document with page {number} is corrected")
+        return
     if new is None and (old or not accept):
         raise click.UsageError("give the text to put there as --new, or --new '' to delete it")
     async with run.connect(session_id) as client:

@@ -67,6 +67,8 @@ async def read(
         raise click.UsageError(
             "--each writes one file for each document; give -o FOLDER, and no --split"
         )
+    if to.fields.get("schema") and not to.template:
+        raise click.UsageError("here --schema gives fields for --name; use `extract` for a ledger")
     sources = gather(run, files, check=not (skip_unreadable or each))
     part = provenance.part_of(options["pages"])
     is_one_workbook = each and names_spreadsheet(to.path) and FORMATS[to.format].is_spreadsheet

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ import click
 from pagestream.cli import flags
 from pagestream.cli.destination import Destination
 from pagestream.cli.jobs import Job
+from pagestream.cli.output.ledgers import KeptLedger
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.cli.sessions import new_id, status_for
@@ -72,6 +74,7 @@ def _attendant(scan: Scan, wait: float | None) -> Attendant:
 @click.command()
 @click.argument("scanimage_options", nargs=-1, metavar="[-- SCANIMAGE_OPTION...]")
 @flags.destination
+@flags.ledger
 @flags.flag("--session", metavar="ID", help="Keep the session under this id, or resume it.")
 @flags.flag("--scanner", metavar="NAME", help="From `scanimage -L`. By default, the first.")
 @flags.flag("--source", metavar="NAME", help="From `scanimage -A`. By default, the feeder.")
@@ -94,6 +97,7 @@ def _attendant(scan: Scan, wait: float | None) -> Attendant:
 async def scan(
     run: Run,
     scanimage_options: list[str],
+    ledger: Path | None,
     session: str | None,
     scanner: str | None,
     source: str | None,
@@ -119,6 +123,7 @@ async def scan(
     if no_more and not session:
         raise click.UsageError("--no-more finishes a scan that has stopped; give its --session")
     to, session_id = Destination.take(options), session or new_id()
+    kept = KeptLedger(ledger, to.fields) if ledger else None
     sides: Sides = "duplex" if duplex else "manual-duplex" if manual_duplex else "simplex"
     for other in [] if session else unfinished():
         say(f"the scan of session {other} is unfinished; resume it with --session, or `delete` it")
@@ -169,5 +174,8 @@ async def scan(
                     if not (sheets.is_empty or sheets.has_ended):
                         say(f"the scan has stopped; before you go on, {sheets.request}")
                     raise
+                if kept:
+                    await kept.take(document)
+                    await kept.write()
         sheets.done()
     return code

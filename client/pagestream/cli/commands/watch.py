@@ -13,12 +13,13 @@ import click
 from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.cli import flags
-from pagestream.cli.destination import Destination
+from pagestream.cli.destination import Destination, check_fields
 from pagestream.cli.each import OutputFolder
 from pagestream.cli.filing import Filing
 from pagestream.cli.inputs import unread_subfolders
 from pagestream.cli.output import provenance
 from pagestream.cli.output.files import OutputTakenError, free_path
+from pagestream.cli.output.ledgers import KeptLedger
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.folder.arrivals import Timing
@@ -31,6 +32,8 @@ _DEFAULT = Timing()
 _OUTAGE_PAUSE = 1.0
 # Between looks for corrections: at least so many seconds, and so many times as long as a look.
 _REVIEW_PAUSE, _REVIEW_SHARE = 1.0, 10
+_OUTAGES = (errors.UnavailableError, errors.OverloadedError)
+_NO_TEXT_MODEL = "TEXT_MODEL_FAILED"
 # Someone has cancelled or deleted a session.
 _GIVEN_UP = (errors.SessionClosedError, errors.SessionNotFoundError)
 
@@ -44,6 +47,7 @@ class _Reader:
     per_file: InputOptions
     to: Destination
     filing: Filing | None
+    ledger: KeptLedger | None
     passed_over: set[Path] = field(default_factory=set)
 
     def _give_up(self, document: Document, error: errors.PagestreamError) -> None:
@@ -85,10 +89,13 @@ class _Reader:
             return None
         return session
 
-    async def _write(self, session: AsyncSession, path: Path) -> None:
-        """Not before the session is complete, so that any later event is a correction."""
+    async def _until_complete(self, session: AsyncSession) -> None:
         async for _ in session.events(after=(await session.status()).last_event_id, deltas=False):
             pass
+
+    async def _write(self, session: AsyncSession, path: Path) -> None:
+        """Not before the session is complete, so that any later event is a correction."""
+        await self._until_complete(session)
         info = await session.status()
         if self.filing:
             is_whole = await self.filing.write(session, self.outputs.screen, follow=False)
@@ -101,6 +108,8 @@ class _Reader:
                 with suppress(OutputTakenError):
                     await self.outputs.store(session, path, None)
                     break
+        if self.ledger:
+            await self.ledger.take(session)
         self.journal.note_result(Result(session.id, path, info.last_event_id))
 
     async def _store(self, document: Document, session: AsyncSession) -> None:
@@ -119,6 +128,10 @@ class _Reader:
         for cause in [] if is_multi_page else document.failures:
             step = "it is tried again when it changes, or when `watch` next starts"
             self.outputs.fail(cause, errors.InputError(f"{cause}; {step}"))
+        if self.ledger and document.failures and not is_multi_page:
+            with suppress(*_GIVEN_UP):
+                await self._until_complete(session)
+                await self.ledger.take(session)
         document.done()
         if not is_multi_page:
             with suppress(errors.SessionNotFoundError):
@@ -141,6 +154,8 @@ class _Reader:
     async def _review(self, folder: Path) -> None:
         """Bring outputs up to date with their sessions, and name the scans that are not watched."""
         await self._rewrite_corrected()
+        if self.ledger:
+            await self.ledger.write()
         with suppress(OSError):
             known = [self.outputs.folder, *self.passed_over]
             for subfolder in set(await asyncio.to_thread(unread_subfolders, folder, known)) - set(
@@ -172,6 +187,9 @@ class _Reader:
                         room.release()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
+        finally:
+            if self.ledger:
+                await self.ledger.write()
 
 
 @click.command()
@@ -181,6 +199,7 @@ class _Reader:
 )
 @flags.format
 @flags.split
+@flags.ledger
 @flags.flag("--each", is_flag=True, help="Each file is a document.")
 @flags.flag(
     "--quiet-time",
@@ -218,6 +237,7 @@ class _Reader:
 async def watch(
     run: Run,
     folder: Path,
+    ledger: Path | None,
     each: bool,
     quiet_time: float,
     settle: float,
@@ -240,22 +260,24 @@ async def watch(
         raise click.UsageError("its own PDFs would be read again; choose another -o than DIR")
     timing = Timing(quiet=None if each else quiet_time, settle=settle, stall=stall, poll=poll)
     per_file = flags.take_per_file(options)
+    kept = KeptLedger(ledger, to.fields) if ledger else None
     with Watcher(folder, timing, state=state) as watcher:
         outputs = OutputFolder(output, to.format, options["drop_inputs"], pdf=to.pdf)
         async with run.connect(own=True, model=model) as client:
             # A wrong address or token should show now, and not when the first file comes.
             await client.info()
+            await check_fields(client, to.fields)
             if not once:
                 say(f"watching {folder}; results go to {output}")
             filing = to.filing(has_many_sessions=True)
-            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, filing)
+            reader = _Reader(client, outputs, watcher.journal, options, per_file, to, filing, kept)
             while True:
                 try:
                     await reader.read(watcher, jobs, once)
                     run.is_incomplete = bool(reader.passed_over)
                     return outputs.code
-                except (errors.UnavailableError, errors.OverloadedError) as error:
-                    if once:
+                except errors.PagestreamError as error:
+                    if once or not (isinstance(error, _OUTAGES) or error.reason == _NO_TEXT_MODEL):
                         raise
                     say(f"{error.cause}; still trying")
                     await asyncio.sleep(_OUTAGE_PAUSE)

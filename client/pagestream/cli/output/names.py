@@ -1,20 +1,34 @@
 """Names a document's file by a template. Whatever a page says stays within one file name."""
 
+import json
 import re
 import string
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pagestream.results import Document, SessionInfo
+from pagestream.fields import DocumentFields
+from pagestream.results import SessionInfo
 from pagestream.sources import output_stem
 
-DEFAULT = "{date} {title}"
-_SAMPLES = {"n": 1, "date": date(2000, 1, 1), "title": "", "barcode": "", "file": "", "session": ""}
+DEFAULT, _FOR_A_BILL = "{date} {title}", "{date} {vendor} {number}"
+_BILLS = "invoice", "credit_note", "receipt"
+_UNDATED = "undated"
+_DAY = date(2000, 1, 1)
+_SAMPLES: dict[str, Any] = {
+    **{"n": 1, "date": _DAY, "scanned": _DAY},
+    **dict.fromkeys(["title", "barcode", "file", "session"], ""),
+}
+_BUILT_IN = dict.fromkeys(["kind", "vendor", "number", "currency"], "") | {
+    "total": Decimal(0),
+    "tax": Decimal(0),
+    "due_date": _DAY,
+}
 # What some file system forbids, or a shell, a terminal or a spreadsheet would act on.
 _UNSAFE = re.compile(r"""[\s/\\:*?"<>|`$]+""")
 _DEVICE = re.compile(r"(?i)(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
@@ -28,64 +42,112 @@ def _plain(text: str) -> str:
     return _UNSAFE.sub(" ", "".join(shown)).strip()
 
 
-class Template:
-    """Makes relative paths from a template, in which only the user's own `/` begins a folder."""
+def _properties(schema: Mapping[str, Any] | str | None) -> dict[str, Any]:
+    """Return a schema's fields, whose types are not known until their values are."""
+    root = json.loads(schema) if isinstance(schema, str) else schema
+    properties = root.get("properties") if isinstance(root, Mapping) else None
+    return dict.fromkeys(properties) if isinstance(properties, Mapping) else {}
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+
+def _formatted(name: str, value: object, spec: str) -> str:
+    if value is None:
+        return _UNDATED if name == "date" else ""
+    if isinstance(value, list | dict):
+        inner = value.values() if isinstance(value, dict) else value
+        return " ".join(_formatted("", each, "") for each in inner)
+    try:
+        text = format(value, spec)
+    except ValueError:
+        # A model may give text where the template expects a date or a number.
+        text = str(value)
+    # As in {date:%Y/%m}.
+    return text if isinstance(value, date) else _plain(text)
+
+
+class Template:
+    """Makes relative paths from a template, in which only the user's own `/` begins a folder.
+
+    With no `text`, an invoice or a receipt is named by its fields, and all else by its title.
+    """
+
+    def __init__(self, text: str | None, schema: Mapping[str, Any] | str | None = None) -> None:
+        self.text, self._is_default = text or DEFAULT, not text
         try:
-            self._parts = list(string.Formatter().parse(text))
-            for _, name, spec, _ in self._parts:
-                # In a date's format, digits are a width only after a percent sign.
-                widths = re.findall(r"%[-_^#+]*(\d+)" if name == "date" else r"\d+", spec or "")
-                if any(int(width) > _WIDEST_FIELD for width in widths):
-                    raise ValueError(f"a field can be at most {_WIDEST_FIELD} characters wide")
-                if name is not None:
-                    format(_SAMPLES.get(name, ""), spec or "")
+            parts = list(string.Formatter().parse(self.text))
+            self._names = {name for _, name, _, _ in parts if name is not None}
+            # Whether it needs a text model's fields, and not the built-in ones.
+            self.uses_schema = not self._names.isdisjoint(_properties(schema)) and bool(text)
+            self._fields = _properties(schema) if self.uses_schema else _BUILT_IN
+            for _, name, spec, _ in parts:
+                self._check_format(name, spec or "")
         except ValueError as error:
             raise click.UsageError(
                 f"--name is no template ({error}); write as in {DEFAULT}"
             ) from None
-        if text.startswith("/") or ".." in text.split("/"):
+        if self.text.startswith("/") or ".." in self.text.split("/"):
             raise click.UsageError("--name cannot leave the folder; give the folder as -o")
 
-    def _values(self, info: SessionInfo, document: Document | None) -> dict[str, Any]:
-        if document is None:
-            return info.labels | _SAMPLES
-        return (
-            info.labels
-            | document.input.labels
-            | {
-                "n": document.number,
-                "date": document.date or info.created.astimezone().date(),
-                "title": document.title,
-                "barcode": document.barcode,
-                "file": Path(document.input.name).stem,
-                "session": info.title or info.id,
-            }
-        )
+    def _check_format(self, name: str | None, spec: str) -> None:
+        sample = (_SAMPLES | self._fields).get(name or "", "")
+        # In a date's format, digits are a width only after a percent sign.
+        widths = re.findall(r"%[-_^#+]*(\d+)" if isinstance(sample, date) else r"\d+", spec)
+        if any(int(width) > _WIDEST_FIELD for width in widths):
+            raise ValueError(f"a field can be at most {_WIDEST_FIELD} characters wide")
+        if sample is not None:
+            format(sample, spec)
 
-    def _filled(self, values: dict[str, Any]) -> Iterator[str]:
-        for literal, name, spec, _ in self._parts:
+    def _values(self, info: SessionInfo, found: DocumentFields) -> dict[str, Any]:
+        document = found.document
+        fields = {"date": document.date, "kind": found.kind.replace("_", " ")} | found.values()
+        own = {
+            "n": document.number,
+            "scanned": info.created.astimezone().date(),
+            "title": document.title,
+            "barcode": document.barcode,
+            "file": Path(document.input.name).stem,
+            "session": info.title or info.id,
+        }
+        values = fields | info.labels | document.input.labels | own | {"date": fields["date"]}
+        return values | found.values() if self.uses_schema else values
+
+    def _text_for(self, found: DocumentFields) -> str:
+        if not (self._is_default and found.kind in _BILLS and found.fields["vendor"].value):
+            return self.text
+        # A name is of use without the number, and misleads with a wrong one.
+        is_unsure = found.fields["number"].doubtful
+        return _FOR_A_BILL.removesuffix(" {number}") if is_unsure else _FOR_A_BILL
+
+    def _filled(self, text: str, values: dict[str, Any]) -> Iterator[str]:
+        for literal, name, spec, _ in string.Formatter().parse(text):
             yield literal
             if name is None:
                 continue
             if (name := name.removeprefix("label.")) not in values:
+                known = ", ".join(f"{{{known}}}" for known in _SAMPLES | self._fields)
                 raise click.UsageError(
                     f"--name has {{{name}}}, which is no label; give --label {name}=VALUE, "
-                    f"or use {', '.join(f'{{{known}}}' for known in _SAMPLES)}"
+                    f"or use {known}"
                 )
-            text = format(values[name], spec or "")
-            # As in {date:%Y/%m}.
-            yield text if isinstance(values[name], date) else _plain(text)
+            yield _formatted(name, values[name], spec or "")
 
     def check(self, info: SessionInfo) -> None:
         """Raise a usage error if the template names a label that the session lacks."""
-        list(self._filled(self._values(info, None)))
+        list(self._filled(self.text, info.labels | _SAMPLES | self._fields))
 
-    def path(self, info: SessionInfo, document: Document) -> Path:
+    @property
+    def needs_fields(self) -> bool:
+        """Whether a name depends on a document's fields."""
+        return not self._names.isdisjoint({"date", *self._fields})
+
+    def doubts(self, found: DocumentFields) -> list[str]:
+        """Return why each doubtful field in a document's name is so."""
+        used = [name for _, name, _, _ in string.Formatter().parse(self._text_for(found))]
+        doubtful = (pair for pair in found.fields.items() if pair[0] in used and pair[1].doubtful)
+        return [f"its {name} may be wrong: {field.doubt}" for name, field in doubtful]
+
+    def path(self, info: SessionInfo, found: DocumentFields) -> Path:
         """Return a document's path within the folder, without a suffix."""
-        parts = "".join(self._filled(self._values(info, document))).split("/")
+        parts = "".join(self._filled(self._text_for(found), self._values(info, found))).split("/")
         *folders, name = (output_stem(" ".join(part.split())).strip(_EDGES) for part in parts)
-        names = [*filter(None, folders), name or str(document.number)]
+        names = [*filter(None, folders), name or str(found.document.number)]
         return Path(*(f"_{name}" if _DEVICE.fullmatch(name) else name for name in names))

@@ -17,7 +17,7 @@ _JSON = _MIB
 _JSON_WITH_A_FILE = 64 * _MIB
 # A form has its other fields and its boundaries beside the file.
 _FORM_FIELDS = 64 << 10
-_UPLOADS = re.compile(r"/v1/(?:read|files|sessions/[^/]+/inputs(?:/\d+)?)")
+_UPLOADS = re.compile(r"/v1/(?:read|extract|files|sessions/[^/]+/inputs(?:/\d+)?)")
 
 
 async def _limit(request: Request, gateway: Gateway) -> int:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from pagestream import ranges
+from pagestream import fields, ranges
+from pagestream.web.result_schemas import AS_JSON
 
 _RUN = r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?"
 
@@ -40,6 +41,19 @@ class OcrDocument(BaseModel):
         return url if isinstance(url, str) else url.url
 
 
+class JsonSchema(BaseModel):
+    """Holds a JSON Schema."""
+
+    definition: dict[str, Any] = Field(alias="schema")
+
+
+class AnnotationFormat(BaseModel):
+    """Describes the fields that are wanted of a document."""
+
+    type: Literal["json_schema"] = "json_schema"
+    json_schema: JsonSchema
+
+
 class OcrRequest(BaseModel):
     """Says what to read, and what to give of it."""
 
@@ -59,21 +73,25 @@ class OcrRequest(BaseModel):
     include_blocks: bool | None = True
     confidence_scores_granularity: Literal["page", "block"] | None = None
     bbox_annotation_format: Any = None
-    document_annotation_format: Any = None
-    document_annotation_prompt: Any = None
+    document_annotation_format: AnnotationFormat | None = None
+    document_annotation_prompt: str | None = Field(None, min_length=0)
 
-    @field_validator(
-        "bbox_annotation_format", "document_annotation_format", "document_annotation_prompt"
-    )
+    @field_validator("bbox_annotation_format")
     @classmethod
     def _is_absent(cls, value: object) -> None:
         if value is not None:
-            raise ValueError("Pagestream makes no annotations; leave this out")
+            raise ValueError("Pagestream does not annotate figures; leave this out")
 
     @model_validator(mode="after")
     def _counts_up(self) -> Self:
         if not all(self._runs()):
             raise ValueError("a range in `pages` ends before it begins")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_format(self) -> Self:
+        if self.document_annotation_prompt and not self.document_annotation_format:
+            raise ValueError("a document_annotation_prompt needs a document_annotation_format")
         return self
 
     def _runs(self) -> list[range]:
@@ -158,4 +176,6 @@ class OcrResponse(BaseModel):
     pages: list[OcrPage]
     model: str
     usage_info: Usage
-    document_annotation: None = None
+    # The values as JSON. `document_fields` is Pagestream's own, and has each one's print and doubt.
+    document_annotation: str | None = None
+    document_fields: dict[str, Annotated[fields.Field, AS_JSON]] | None = None

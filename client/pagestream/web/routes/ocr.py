@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -9,7 +10,8 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Request
 
-from pagestream import AsyncClient, AsyncSession, Page, ranges
+from pagestream import AsyncClient, AsyncSession, DocumentFields, Page, ranges
+from pagestream.results_json import jsonable
 from pagestream.support.temporary import temporary_session
 from pagestream.web import transfers
 from pagestream.web.gateway import BRIEFLY, Client, gateway_of, while_connected
@@ -48,6 +50,15 @@ async def _from_url(url: str) -> AsyncIterator[bytes]:
     yield await asyncio.to_thread(_decoded, url)
 
 
+async def _annotated(session: AsyncSession, asked: OcrRequest) -> DocumentFields | None:
+    """Return the fields that are asked for, of all of a session as one document."""
+    if not (format := asked.document_annotation_format):
+        return None
+    schema, instructions = format.json_schema.definition, asked.document_annotation_prompt
+    found = [each async for each in session.fields("", schema=schema, instructions=instructions)]
+    return found[0] if found else None
+
+
 async def _answer(session: AsyncSession, asked: OcrRequest, size: int) -> OcrResponse:
     wanted, info = asked.numbers(), await session.status()
     # A session that was opened for this request has only the pages that it names.
@@ -60,7 +71,11 @@ async def _answer(session: AsyncSession, asked: OcrRequest, size: int) -> OcrRes
     if wanted and len(pages) < ranges.count(wanted):
         raise invalid(f"the document has only {len(pages)} of these pages; they count from 0")
     converter = Converter(session, asked)
+    found = await _annotated(session, asked)
+    values = json.dumps(jsonable(found.values()), ensure_ascii=False) if found else None
     return OcrResponse(
+        document_annotation=values,
+        document_fields=found.fields if found else None,
         pages=[await converter.convert(page) for page in pages.values()],
         model=info.model,
         usage_info=Usage(pages_processed=len(pages), doc_size_bytes=size),
@@ -73,7 +88,8 @@ async def _read(client: AsyncClient, asked: OcrRequest, request: Request) -> Ocr
     parts: AsyncIterator[bytes] = _from_url(asked.document.url)
     if file_id:
         file = await files.described(stored := client.session(file_id))
-        if engine is None:
+        # An annotation is of the pages that are asked for, so those need a session of their own.
+        if engine is None and not (asked.document_annotation_format and asked.numbers()):
             return await _answer(stored, asked, file.bytes)
         parts = stored.input(1)
     size = 0
@@ -89,6 +105,8 @@ async def _read(client: AsyncClient, asked: OcrRequest, request: Request) -> Ocr
         client, "ocr", ttl=BRIEFLY, engine=engine, confidence=confidence, language=language
     )
     async with opening as session:
+        # With no page yet, this only checks the schema.
+        await _annotated(session, asked)
         name = asked.document.document_name or "the document"
         await transfers.put(session, counted(), name=name, pages=asked.numbers())
         await session.finish()

@@ -53,11 +53,35 @@ async function savePdf(link) {
     const why = sentence(new Error(error.message.replace(/; [^;]*$/, "")));
     return (await confirm("Download it anyway?", "Download", why)) ? request(link(true)) : null;
   });
-  if (!response) return;
+  if (response) await save(response);
+}
+
+/** @param {Response} response */
+async function save(response) {
   const [, name] = response.headers.get("Content-Disposition")?.split("UTF-8''") ?? [];
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: decodeURIComponent(name ?? "") }).click();
   URL.revokeObjectURL(href);
+}
+
+/**
+ * Offers one ledger of these sessions' documents, as far as they are read.
+ * @param {string[]} sessions
+ */
+export function downloadLedger(sessions) {
+  /** @param {Schemas["Ledger"]["format"]} format */
+  async function get(format) {
+    notify("The ledger is being written.");
+    /** @type {Schemas["Ledger"]} */
+    const asked = { sessions, format, partial: true };
+    const sent = { body: JSON.stringify(asked), headers: { "Content-Type": "application/json" } };
+    await save(await request(url("POST /v1/ledger", {}), { method: "POST", ...sent }));
+  }
+  menu("Download the ledger", [
+    ["Workbook", () => get("xlsx")],
+    ["CSV", () => get("csv")],
+    ["JSON", () => get("json")],
+  ]);
 }
 
 /**

@@ -3,6 +3,7 @@
 import { add, copy, documentMenu, download, goOn } from "./actions.js";
 import { call, nameOf, numbersIn, url } from "./api.js";
 import { allowEditing } from "./editing.js";
+import { Fields } from "./fields.js";
 import { accept } from "./intake.js";
 import { Sheets } from "./sheets.js";
 import { attempt, button, count, h, notify } from "./ui.js";
@@ -58,6 +59,7 @@ export class DocumentView {
     // What fills in the path of each of this session's routes.
     this.path = { id: info.session };
     this.sheets = new Sheets(this);
+    this.fields = new Fields(this);
     this.#cursor = info.last_event_id;
     signal.addEventListener("abort", () => this.#events?.close());
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
@@ -156,6 +158,7 @@ export class DocumentView {
     this.#describe();
     if (isFirstFile) attempt(() => this.refresh());
     if (info.is_split) this.#listParts();
+    this.fields.update();
   }
 
   async #listParts() {
@@ -167,6 +170,7 @@ export class DocumentView {
       const { documents } = await call("GET /v1/sessions/{id}/documents", { path: this.path });
       if (turn === this.#turn && this.info.is_split) this.parts = documents;
       this.sheets.arrange();
+      this.fields.update();
     });
   }
 

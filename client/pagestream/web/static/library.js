@@ -1,6 +1,6 @@
 // The first view: where pages come in, and the list of documents.
 
-import { rename, remove } from "./actions.js";
+import { downloadLedger, rename, remove } from "./actions.js";
 import { call, nameOf } from "./api.js";
 import { accept, choose, read, scanNew } from "./intake.js";
 import { attempt, button, count, h, sentence } from "./ui.js";
@@ -80,6 +80,7 @@ function intake(server, signal) {
  */
 function documentRow(info, changed) {
   const name = nameOf(info);
+  const choice = h("input", { type: "checkbox", value: info.session, ariaLabel: `Choose ${name}` });
   const when = new Date(info.created).toLocaleString([], {
     dateStyle: "medium",
     timeStyle: "short",
@@ -87,6 +88,7 @@ function documentRow(info, changed) {
   return h(
     "li",
     {},
+    choice,
     h(
       "a",
       { href: linkTo(info.session) },
@@ -126,6 +128,18 @@ export async function showLibrary(server, signal) {
     h("p", { className: "note", role: "status" }),
   ];
   const more = button("Show more", () => fill(list.children.length), { hidden: true });
+  const choices = () => [...list.querySelectorAll("input")];
+  const chosen = () => choices().flatMap((choice) => (choice.checked ? [choice.value] : []));
+  const ledger = button("Download the ledger", () => downloadLedger(chosen()));
+  const chooseAll = button("Choose all", () => {
+    for (const choice of choices()) choice.checked = true;
+    offer();
+  });
+  const tools = h("div", { className: "buttons chosen" }, chooseAll, ledger);
+  function offer() {
+    [tools.hidden, ledger.disabled] = [!choices().length, !chosen().length];
+  }
+  list.onchange = offer;
   let [latest, timer] = [0, 0];
 
   async function fill(offset = 0) {
@@ -149,6 +163,7 @@ export async function showLibrary(server, signal) {
     list.replaceChildren(...(offset ? list.children : []), ...rows);
     note.textContent = rows.length ? "" : empty;
     more.hidden = rows.length < LIMIT;
+    offer();
   }
 
   search.oninput = () => {
@@ -171,6 +186,7 @@ export async function showLibrary(server, signal) {
       { className: "library" },
       intake(server, signal),
       h("div", { className: "heading" }, h("h2", {}, "Documents"), search),
+      tools,
       list,
       note,
       more,

@@ -174,6 +174,7 @@ export class Sheets {
       .querySelector(".bar")
       ?.append(button("Change", () => pageMenu(this.#view, slot.number), { ariaLabel }));
     for (const field of sheet.querySelectorAll(FIELDS)) field.setAttribute("tabindex", "0");
+    this.#view.fields.addTo(sheet);
     swap(slot.place, sheet);
   }
 

@@ -10,10 +10,6 @@ DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
 # A spreadsheet keeps only this many digits of a number.
 _MOST_DIGITS = 15
 _LONGEST_CELL = 40
-# A spreadsheet runs what begins with one of these, in either width.
-_FORMULA = "=+\\-@\uff1d\uff0b\uff0d\uff20"
-# Where commas are decimal marks, a spreadsheet also ends a CSV field at a semicolon or a tab.
-_FORMULA_START = re.compile(rf'^(?=[\t\r]|\s*[{_FORMULA}])|(?<=[;\t\r\n])(?="*[{_FORMULA}])')
 _MINUS = "-\u2010\u2011\u2012\u2013\u2212"
 _CURRENCY = (
     "(?:US|[ACRS]|AU|CA|HK|NZ)?[$]|[\xa3\xa5\u20a0-\u20bf\u0e3f\u5186\u5143]|kr[.]?|Fr[.]|Rs[.]?"
@@ -127,8 +123,3 @@ def readings(text: str) -> dict[DecimalMark, Number]:
             _format(affixes, is_grouped, len(fraction)),
         )
     return numbers
-
-
-def inert(text: str) -> str:
-    """Put an apostrophe wherever a spreadsheet could take a CSV field's text for a formula."""
-    return _FORMULA_START.sub("'", text)

@@ -13,7 +13,7 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 
-from pagestream_server.document.export import cells
+from pagestream.inert import inert
 from pagestream_server.document.export.source import Document, file_parts
 from pagestream_server.document.export.whole_tables import Cell, FileWithoutTable, Table, Tables
 from pagestream_server.document.stitch.tables import WIDEST
@@ -41,7 +41,7 @@ def _csv_field(table: Table, cell: Cell) -> str:
     number = table.number(cell)
     # Without their currencies, such amounts would look as if they could be added.
     if number is None or (number.currency and table.columns[cell.column].mixes_currencies):
-        return cells.inert(cell.text)
+        return inert(cell.text)
     return number.plain
 
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from pagestream.v1 import document_pb2 as pb
@@ -47,6 +48,8 @@ class _Page:
     code: str
     is_separator: bool
     says_it_is_first: bool
+    # It is slow to find, and only a document's first page needs it.
+    date: Callable[[], str]
     # As if it were a document by itself.
     alone: pb.Document
     doubts: list[str] = field(default_factory=list)
@@ -91,7 +94,12 @@ class Splitter:
         return [c for c in page.barcodes if c == PATCH or c.startswith(self._rule.argument)]
 
     def _summary(self, page: pb.Page, source: Source) -> _Page:
-        codes, date = self._codes(page), naming.date_of(page)
+        codes, own_date = self._codes(page), partial(naming.date_of, page)
+        date = ""
+        if self._rule.kind == "blank":
+            # This rule weighs every page's date, and may hold the pages back for long.
+            date = own_date()
+            own_date = partial(str, date)
         counted = _PAGE_COUNT.search(text_of(page))
         own_number = int(counted[1]) if counted else 0
         has_heading = any(block.label == "title" for block in page.blocks)
@@ -117,9 +125,9 @@ class Splitter:
             code=next((code for code in codes if code != PATCH), PATCH if codes else ""),
             is_separator=self._rule.kind == "barcode" and bool(codes) and is_only_separator(page),
             says_it_is_first=own_number == 1,
+            date=own_date,
             alone=pb.Document(
                 title=naming.title_of(page),
-                date=date,
                 input=page.input,
                 pages_flagged=int(is_flagged(page)),
                 version=f"{page.number}.{page.revision}",
@@ -243,5 +251,6 @@ class Splitter:
         if document.sources[-1:] != page.alone.sources and len(document.sources) < _MOST_SOURCES:
             document.sources.extend(page.alone.sources)
         document.doubts.extend(page.doubts[: _MOST_DOUBTS - len(document.doubts)])
-        if not self._has_text and (page.alone.title or page.alone.date):
-            self._has_text, document.title, document.date = True, page.alone.title, page.alone.date
+        if not self._has_text:
+            document.title, document.date = page.alone.title, page.date()
+            self._has_text = bool(document.title or document.date)
