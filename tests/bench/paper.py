@@ -83,7 +83,7 @@ async def _cases(reader, output):
 
 
 async def run(folder, readers):
-    scorer, found = real_paper.scorer(existing(REAL_PAPER)), {}
+    scorer, found = real_paper.scorer(existing(REAL_PAPER / "score.py").parent), {}
     if {"rapidocr", "camelot"} & set(chosen := readers.split(",")):
         peers.install()
     if OURS.keys() & set(chosen):

@@ -48,6 +48,10 @@ class CheckBox(NamedTuple):
             and self.box.centre[0] < line.left < self.box.right + _LABEL_GAP * self.box.height
         )
 
+    def is_after(self, line: Rect) -> bool:
+        """Return whether a text line stands to the left of the box, as its question may."""
+        return line.top < self.box.centre[1] < line.bottom and line.right < self.box.centre[0]
+
     def as_word(self) -> Word:
         """Return the box as Markdown writes one."""
         return Word("[x]" if self.is_checked else "[ ]", self.box)

@@ -139,6 +139,9 @@ def short_lines(ink: Ink, rules: Sequence[Rect]) -> list[Rect]:
             is_line = is_underline or _continues(piece, across, size)
         else:
             is_line = _is_between(piece, across, size) or _continues(_transposed(piece), down, size)
+            # An I or an l may happen to stand in line with a rule, but has its word beside it.
+            word = piece._replace(left=piece.left - size / 3, right=piece.right + size / 3)
+            is_line = is_line and np.count_nonzero(ink.mask[crop(word)]) <= piece.area
         if is_line:
             pieces.append(piece)
     return pieces

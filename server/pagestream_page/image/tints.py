@@ -108,7 +108,8 @@ def _areas(grey: Grey, paper: float, size: float) -> Iterator[tuple[Rect, _Area]
 def _usual_shade(grey: Grey, area: _Area) -> Grey:
     """Return the median of an area around each pixel, over a few words of its line."""
     down = max(round(2 * area.size / _SAMPLES), 1)
-    samples, is_inside = grey[::down, :: 3 * down], area.mask[::down, :: 3 * down] > 0
+    core = cv2.erode(area.mask, kernel(area.size / 2, area.size / 2), borderValue=0)
+    samples, is_inside = grey[::down, :: 3 * down], core[::down, :: 3 * down] > 0
     if is_inside.any():
         # Each sample outside takes the shade of the nearest inside, so that the paper has no say.
         _, nearest = cv2.distanceTransformWithLabels(
@@ -131,12 +132,12 @@ def _ground(grey: Grey, area: _Area) -> Grey:
         return closed
     opened, usual = cv2.morphologyEx(grey, cv2.MORPH_OPEN, stroke), _usual_shade(grey, area)
     is_light = cv2.absdiff(usual, opened) < cv2.absdiff(usual, closed) // 2
-    ground = np.where(is_light & (area.mask > 0), opened, closed)
-    # Beside light print, the tint's margin and the paper beyond it would pass for strokes.
-    is_rim = cv2.morphologyEx(area.mask, cv2.MORPH_GRADIENT, rim) > 0
-    has_print = is_light & (area.mask > 0) & (closed - opened > _PRINT_CONTRAST)
-    is_rim |= (cv2.dilate(has_print.view(np.uint8), stroke) > 0) & ~is_light
-    return np.asarray(np.where(is_rim, grey, ground))
+    is_light &= cv2.erode(area.mask, rim) > 0
+    # Beside light print, a closing takes the tint's own margin for a dark stroke.
+    has_print = is_light & (closed - opened > _PRINT_CONTRAST)
+    tint = cv2.erode(np.where(has_print, usual, 255), kernel(2 * area.size, 2 * area.size))
+    is_margin = (tint < 255) & (cv2.subtract(tint, grey) < _FLAT)
+    return np.asarray(np.select([is_light, is_margin], [opened, grey], closed))
 
 
 def _is_rectangle(mask: Mask) -> bool:
@@ -155,7 +156,9 @@ def _holds_print(grey: Grey, area: _Area, text_size: float) -> bool:
     is_letter = sizes(marks.boxes)[1] > _LOWEST_LETTER * min(size, text_size)
     left, top, right, bottom = marks.boxes[is_letter].T
     letters = np.count_nonzero(is_core[(top + bottom) // 2, (left + right) // 2])
-    if letters <= _MOST_COUNTERS and not (letters and _is_rectangle(mask)):
+    # A heavy O is nearly a rectangle too, but is higher than wide.
+    is_cell = letters and mask.shape[1] > len(mask) and _is_rectangle(mask)
+    if letters <= _MOST_COUNTERS and not is_cell:
         return False
     slope = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, kernel(size / 3, size / 3))
     return bool(np.count_nonzero(slope[is_core] < _FLAT) >= _FLAT_SHARE * is_core.sum())
@@ -177,13 +180,19 @@ def _on_paper(grey: Grey, area: _Area) -> Grey:
 
 
 def _descreened(grey: Grey, is_tinted: Mask, paper: float, size: float) -> Grey:
-    """Blur the tinted part of an image if it is a halftone, as grey is in a bilevel scan."""
+    """Blur each tinted area of an image that is a halftone, as grey is in a bilevel scan."""
     _, is_dark = cv2.threshold(grey, paper - 2 * _PRINT_CONTRAST, 1, cv2.THRESH_BINARY_INV)
-    dots, _ = cv2.findContours(is_dark & is_tinted, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    if len(dots) * size**2 <= _HALFTONE_DOTS * np.count_nonzero(is_tinted):
+    areas, is_screened = Components.of(is_tinted), np.zeros_like(is_tinted)
+    for index, area in enumerate(areas.areas):
+        box, mask = areas.cut_out(index)
+        marks = cv2.bitwise_and(is_dark[crop(box)], mask)
+        dots, _ = cv2.findContours(marks, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        if len(dots) * size**2 > _HALFTONE_DOTS * area:
+            is_screened[crop(box)] |= mask
+    if not is_screened.any():
         return grey
     sigma = max(_DESCREEN * size, _FINEST_BLUR)
-    near = cv2.dilate(is_tinted, kernel(4 * size, 2 * size))
+    near = cv2.dilate(is_screened, kernel(2 * size, size))
     return np.where(near > 0, cv2.GaussianBlur(grey, (0, 0), sigma), grey)
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
-from pagestream_page.geometry import Line, Word
+from pagestream_page.geometry import Line, Rect, Word
 from pagestream_page.image.ink import crop, sizes
 from pagestream_page.ocr import typography
 from pagestream_page.ocr.plan import Plan
@@ -35,14 +36,18 @@ _SOME_LETTERS = 6
 _CLUTTER = 0.1
 # In a picture, the illegible ink within so many letter heights is over this share of a line's own.
 _NEAR_TEXTURE = 1.5
-_TEXTURE = 0.6
+_TEXTURE = 1.2
 # Texture often passes for a few characters, and never for this many.
 _LONG_LINE = 16
 # A reading makes sense if this share of it is words or figures. Its unsure words are only doubtful.
 _SENSE = 0.4
+_AMOUNT = re.compile("[0-9][.,]?[0-9]{2}")
 _FIGURES = re.compile("[0-9]{4}")
 # As a share of the contrast of the print.
 _PALE = 0.45
+# A bar is this many times as high as wide. The margin begins so many letter heights from the text.
+_STROKE_ASPECT = 2.5
+_MARGIN = 3
 # One component that inks this share of its line is no word.
 _SOLID = 0.45
 # A barcode has this many bars or more, each this many times as high as wide.
@@ -77,15 +82,17 @@ class Judge:
         clutter = np.count_nonzero(~self._is_text[near[near > 0]])
         return bool(clutter < _CLUTTER * components.areas[line.components].sum())
 
+    def _is_legible(self, line: TextLine) -> bool:
+        words = self._read(line)
+        return confidence(words) >= _SURE_IF_SHORT or self.makes_sense(words)
+
     def _is_in_texture(self, line: TextLine) -> bool:
         """Return whether most of the ink around a line is not legible text, as in a photograph."""
         near = self._ink.components.labels[crop(line.box, _NEAR_TEXTURE * self._ink.letter_height)]
         labels, areas = np.unique(near[near > 0], return_counts=True)
         is_own, owners = np.isin(labels, line.components + 1), self._lines.owners[labels]
         others = set(owners[~is_own & (owners >= 0)].tolist())
-        legible = [
-            i for i in others if confidence(self._read(self._lines.all[i])) >= _SURE_IF_SHORT
-        ]
+        legible = [i for i in others if self._is_legible(self._lines.all[i])]
         texture = areas[~is_own & ~np.isin(owners, legible)].sum()
         return bool(texture > _TEXTURE * max(areas[is_own].sum(), self._ink.letter_height**2))
 
@@ -104,6 +111,19 @@ class Judge:
         """Return whether a line is one blot, as a torn corner or a redaction is."""
         areas = self._ink.components.areas[line.components]
         return bool(areas.max(initial=0) > _SOLID * line.box.area)
+
+    @cached_property
+    def _text_area(self) -> Rect | None:
+        boxes = [line.box for line in self._lines.all if self.is_plainly_text(line)]
+        return Rect.around(boxes) if boxes else None
+
+    def _is_a_stray_stroke(self, line: TextLine, words: Line) -> bool:
+        """Return whether a line is a bar out in the margin, as the shadow of a sheet's edge is."""
+        is_one = confidence(words) >= _SURE_AT_EDGE and [word.text for word in words] == ["1"]
+        if is_one or line.box.height < _STROKE_ASPECT * line.box.width or not self._text_area:
+            return False
+        gap = max(self._text_area.left - line.box.right, line.box.left - self._text_area.right)
+        return gap > _MARGIN * self._ink.letter_height
 
     def _is_a_sliver(self, line: TextLine) -> bool:
         """Return whether a line is too low for print and on the edge, as a till's tear is."""
@@ -167,8 +187,11 @@ class Judge:
             return True
         if self._is_a_sliver(line) or (is_short and self._is_a_smudge(line, words)):
             return True
-        is_slight = characters < _LONG_LINE and not (line.outline or self._has_a_word(words))
-        if is_slight and not self._is_on_clean_paper(line) and self._is_in_texture(line):
+        is_figure = any(_AMOUNT.search(word.text) for word in words)
+        is_slight = characters < _LONG_LINE and not (
+            line.outline or is_figure or self._has_a_word(words)
+        )
+        if is_slight and (self._is_in_texture(line) or self._is_a_stray_stroke(line, words)):
             return True
         if certainty >= (_SURE_IF_SHORT if is_short else SURE):
             return False

@@ -13,6 +13,8 @@ _GAP = 1.2
 _TOP = 0.6
 # A line of prose is longer than this many of its heights.
 _PROSE_LINE = 6
+# It may be broken, or have specks around it.
+_MOST_PIECES = 3
 # From an I to a W, as shares of the height.
 _WIDEST = 1.6
 
@@ -28,7 +30,7 @@ def attached(lines: list[TextLine]) -> list[TextLine]:
     usual = np.median(height[is_prose])
     for index in np.flatnonzero((height > _LOWEST * usual) & (height < _HIGHEST * usual)):
         box = lines[index].box
-        if len(lines[index].components) != 1 or box.width > _WIDEST * box.height:
+        if len(lines[index].components) > _MOST_PIECES or box.width > _WIDEST * box.height:
             continue
         is_near = (left > box.centre[0]) & (left - box.right < _GAP * usual) & is_prose
         beside = np.flatnonzero(is_near & (bottom > box.top) & (top + usual / 2 < box.bottom))

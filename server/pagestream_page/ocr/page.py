@@ -56,11 +56,14 @@ def _outcomes(
         if own:
             boxes.remove(own)
             words = [own.as_word(), *words]
-        text += [word.box for word in words]
+        text += [box] if confidence(words) >= dirt.SURE else []
         yield _Outcome(box, words, is_unread)
     for comb in cleaned.comb_words:
         word = comb.read([how.strong or how.first, *how.other_looks], how.vocabulary)
         yield _Outcome(comb.box, [word] if word.text else [], len(word.text) != comb.length)
+    # With no label and no empty one like it, a square with ink in it is a part of a picture.
+    is_form = any(not one.is_checked for one in cleaned.check_boxes)
+    boxes = [one for one in boxes if is_form or any(map(one.is_after, text))]
     for word in chain((one.as_word() for one in boxes), dashes.find(how.lines, text)):
         yield _Outcome(word.box, [word])
 
