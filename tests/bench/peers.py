@@ -29,7 +29,8 @@ read = lambda file: "\\n".join(engine(file).txts or ())
 """,
     "pymupdf4llm": """
 import pymupdf4llm
-read, suffix = pymupdf4llm.to_markdown, ".md"
+suffix = ".md"
+read = lambda file: pymupdf4llm.to_markdown(file, use_ocr=False)
 """,
     "camelot": """
 import camelot
