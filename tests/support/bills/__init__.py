@@ -1,4 +1,4 @@
-"""Made-up invoices, receipts and letters in six languages, with their fields. Model-labelled.
+"""Made-up invoices, receipts and letters in seven languages, with their fields. Model-labelled.
 
 Each file has documents that begin with `=== NAME` and a line of their fields. Two spaces part
 cells, `^` makes a cell large, and a line of `---` begins another page.

@@ -66,6 +66,8 @@ _LABELLED = 4.0
 _TIMED_OR_PLACED = 3.0
 _ALONE = 2.0
 _IN_A_SENTENCE = 1.0
+# A print that is hard to read loses this, so that a clear one of another day can win.
+_ILLEGIBLE = 1.25
 # Each further print of the same date adds this, up to twice.
 _REPEATED = 0.5
 # A date is doubtful if another scores within this of it.
@@ -289,6 +291,7 @@ class Dates:
             weight = self._weight(printed)
             # The later pages of a letter or a report are full of the dates of other things.
             if weight >= _LABELLED or (weight and printed.span.row.page == first_page):
+                weight -= _ILLEGIBLE if printed.span.confidence < SURE else 0
                 by_day[self.read(printed)[0]].append((weight, printed))
         for prints in by_day.values():
             weight, best = max(prints, key=lambda pair: (pair[0], pair[1].span.confidence))
@@ -309,7 +312,7 @@ class Dates:
         value = self._value(best)
         if rivals and score - rivals[0][0] < _MARGIN:
             return value.doubted(f"the document also has {self.read(rivals[0][1])[0]}")
-        if score < _ALONE:
+        if self._weight(best) < _ALONE and score < _ALONE:
             return value.doubted("it stands in a sentence, and may be the date of something else")
         return value
 

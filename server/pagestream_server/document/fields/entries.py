@@ -158,6 +158,9 @@ class Entries:
             if kind_of(own) is not Kind.PLAIN or not labels:
                 labels = own
             kind = kind_of(labels)
+            if len(labels) == 1 and labels[0].roles == {Role.AMOUNT}:
+                # As on the slip of a card.
+                kind = Kind.PAID
             is_a_code = kind is Kind.PLAIN or roles_of(labels) & {Role.NUMBER, Role.CONTACT}
             if not (number.is_mended and is_a_code):
                 yield Entry(number, kind, frozenset(roles_of(labels)))

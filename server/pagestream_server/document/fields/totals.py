@@ -22,6 +22,7 @@ _WEIGHTS = {
     Kind.SUBTOTAL: 1.0,
     Kind.NET: 0.5,
     Kind.CASH: 0.5,
+    Kind.PLAIN: 0.0,
 }
 # What a passed check adds, and each further label with the same amount, up to two.
 _CONFIRMED, _REPEATED = 2.5, 0.75
@@ -92,7 +93,7 @@ class Totals:
         self._latest = {kind: [e for e in outside if e.kind is kind][-_MOST_SUMS:] for kind in Kind}
         self._sums = self._of_kind(*SUMS)[-_MOST_SUMS:]
         self._adjustments = self._of_kind(*_STEPS)
-        self._candidates = self._gather()
+        self._candidates = self._gather([e for e in outside if e.kind is Kind.PLAIN][::-1])
         for candidate in self._candidates.values():
             self._prove(candidate)
         self._discount_what_is_left_to_pay()
@@ -103,11 +104,16 @@ class Totals:
         entries = (entry for kind in kinds for entry in self._latest[kind])
         return sorted(entries, key=lambda entry: (entry.row.index, entry.number.span.start))
 
-    def _gather(self) -> dict[Decimal, _Candidate]:
+    def _gather(self, unlabelled: Sequence[Entry]) -> dict[Decimal, _Candidate]:
         found = defaultdict(list)
         for entry in [*self._sums, *self._of_kind(Kind.PAID, Kind.CASH)[-_MOST_SUMS:]]:
             for value in entry.number.readings:
                 found[abs(value)].append(entry)
+        # Its label may be misread or unknown, and a table of taxes shows it all the same.
+        grosses = {tax.net + tax.value for tax in self._taxes if tax.net is not None}
+        for entry in unlabelled:
+            if entry.value in grosses and abs(entry.value) not in found:
+                found[abs(entry.value)].append(entry)
         candidates = {size: _Candidate(size, entries) for size, entries in found.items()}
         for candidate in candidates.values():
             if candidate.best.kind in SUMS and candidate.best.value < 0:
@@ -278,7 +284,7 @@ class Totals:
         value = Value(best.value, Citation.of(entry.number.span))
         if rivals and best.score - rivals[0].score < _MARGIN:
             return value.doubted(f"the total could also be {rivals[0].value}")
-        if best.proofs:
+        if len(best.proofs) > (1 if entry.kind is Kind.PLAIN else 0):
             return value
         if best.weight(entry) < _WEIGHTS[Kind.TOTAL] and best.is_as_read(entry):
             return value.doubted("nothing calls it the total")

@@ -124,6 +124,11 @@ def test_a_check_chooses_the_reading_of_a_damaged_amount(misread):
     assert (total.value, total.doubt, total.citation.text) == (Decimal("17.35"), "", misread)
 
 
+def test_a_total_whose_label_is_lost_is_found_by_the_table_of_taxes():
+    total = fields_of("Kiosk\nXyzzy     11.90\n\nVAT 19%     10.00     1.90")["total"]
+    assert (total.value, total.doubt) == (Decimal("11.90"), "nothing calls it the total")
+
+
 def test_an_ibans_format_chooses_between_a_letter_and_a_digit():
     found = built_in_fields(PAPERS["nl-invoice"].changed("ABNA 0417", "A8NA O4l7").pages())
     assert [(c.passed, "NL91ABNA0417164300" in c.detail) for c in found.checks[-1:]] == [(1, 1)]
