@@ -110,12 +110,14 @@ def has_passed(name, figures):
 
 async def scaling(client, rounds):
     """Every receipt has the same day and total, which is the worst case for finding duplicates."""
-    receipt, sides = PAPERS["nl-receipt"], {}
+    receipt, sides, reading = PAPERS["nl-receipt"], {}, {}
     for side, count in ("baseline", SHORT), ("pagestream", LONG):
         files = (receipt.changed("3307", f"{number:04}").pdf() for number in range(count))
-        await collect(client.read(files, side))
+        reading[side] = await timed(collect(client.read(list(files), side)))
         sides[side] = partial(lambda ledger: timed(ledger.make()), Ledger(client.session(side)))
-    return compare("1,000 over 100", **await alternate("ledger", rounds, **sides))
+    figures = compare("1,000 over 100", **await alternate("ledger", rounds, **sides))
+    # These pages have a text layer and twenty words, so nothing is read more quickly.
+    return figures | {"share_of_reading": round(figures["pagestream"] / reading["pagestream"], 3)}
 
 
 async def run(folder, recognizers, sets, rounds):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import product
 
@@ -93,7 +93,9 @@ class Totals:
         self._latest = {kind: [e for e in outside if e.kind is kind][-_MOST_SUMS:] for kind in Kind}
         self._sums = self._of_kind(*SUMS)[-_MOST_SUMS:]
         self._adjustments = self._of_kind(*_STEPS)
-        self._candidates = self._gather([e for e in outside if e.kind is Kind.PLAIN][::-1])
+        self._candidates = self._gather(
+            [e for e in outside if e.kind in (Kind.PLAIN, Kind.TAX)][::-1]
+        )
         for candidate in self._candidates.values():
             self._prove(candidate)
         self._discount_what_is_left_to_pay()
@@ -104,16 +106,16 @@ class Totals:
         entries = (entry for kind in kinds for entry in self._latest[kind])
         return sorted(entries, key=lambda entry: (entry.row.index, entry.number.span.start))
 
-    def _gather(self, unlabelled: Sequence[Entry]) -> dict[Decimal, _Candidate]:
+    def _gather(self, others: Sequence[Entry]) -> dict[Decimal, _Candidate]:
         found = defaultdict(list)
         for entry in [*self._sums, *self._of_kind(Kind.PAID, Kind.CASH)[-_MOST_SUMS:]]:
             for value in entry.number.readings:
                 found[abs(value)].append(entry)
         # Its label may be misread or unknown, and a table of taxes shows it all the same.
         grosses = {tax.net + tax.value for tax in self._taxes if tax.net is not None}
-        for entry in unlabelled:
+        for entry in others:
             if entry.value in grosses and abs(entry.value) not in found:
-                found[abs(entry.value)].append(entry)
+                found[abs(entry.value)].append(replace(entry, kind=Kind.PLAIN))
         candidates = {size: _Candidate(size, entries) for size, entries in found.items()}
         for candidate in candidates.values():
             if candidate.best.kind in SUMS and candidate.best.value < 0:

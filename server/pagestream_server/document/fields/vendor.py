@@ -186,6 +186,8 @@ class _Finder:
         ):
             return False
         roles = self._sheet.roles(first)
+        if {Role.TAX, Role.NUMBER} <= roles:
+            return False
         if name.has_legal_form:
             return not roles & {Role.GREETING, Role.INVOICE}
         labelled = sum(
