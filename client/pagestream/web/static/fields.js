@@ -78,7 +78,9 @@ export class Fields {
     if (old?.getAttribute("data-content") === content) return;
     const focused = old?.querySelector(":focus")?.getAttribute("data-field");
     old?.remove();
-    if (!found?.kind) return;
+    // A name alone is no reason to put a form above the text.
+    const hasAny = ["date", "number", "total"].some((name) => found?.fields[name].value !== null);
+    if (!found?.kind || !hasAny) return;
     const panel = this.#panel(found, number);
     panel.dataset.content = content;
     sheet.querySelector(".reading")?.prepend(panel);

@@ -29,24 +29,39 @@ TYPES = {
 }
 # A title is among the first words of a cell, and a mention of an invoice in a sentence is not.
 _MOST_WORDS_IN_A_TITLE = 7
+# Its back may be scanned too.
+_MOST_PAGES_OF_A_RECEIPT = 2
 
 
-def _kind(sheet: Sheet, totals: Totals, has_total: bool) -> str:
+def _titles(sheet: Sheet) -> set[Role]:
+    """Return the roles of what the first page calls itself."""
     titles: set[Role] = set()
     for label in sheet.with_role(Role.INVOICE, Role.CREDIT_NOTE, Role.RECEIPT):
         cell = next(cell for cell in label.span.row.cells if cell.overlaps(label.span))
         if len(cell.words) <= _MOST_WORDS_IN_A_TITLE and cell.row.page == sheet.rows[0].page:
             titles |= label.roles
-    if not has_total:
-        return "letter" if any(sheet.with_role(Role.SALUTATION, Role.CLOSING)) else ""
+    return titles
+
+
+def _kind(sheet: Sheet, totals: Totals, found: Findings) -> str:
+    is_letter = any(sheet.with_role(Role.SALUTATION, Role.CLOSING))
+    if totals.span is None:
+        return "letter" if is_letter else ""
+    titles = _titles(sheet)
     if Role.CREDIT_NOTE in titles:
         return "credit_note"
-    if totals.is_paid_at_a_till and not any(sheet.with_role(Role.ISSUED)):
-        return "receipt"
-    if Role.INVOICE in titles:
+    is_from_a_till = totals.is_paid_at_a_till and len(sheet.pages) <= _MOST_PAGES_OF_A_RECEIPT
+    if Role.INVOICE in titles and (any(sheet.with_role(Role.ISSUED)) or not is_from_a_till):
         return "invoice"
-    is_letter = any(sheet.with_role(Role.SALUTATION)) and Role.RECEIPT not in titles
-    return "letter" if is_letter else "receipt"
+    if is_letter and Role.RECEIPT not in titles:
+        return "letter"
+    # The tables of a report have totals too.
+    adds_up = any(check.passed for check in found.checks if check.name != "subtotals")
+    has_currency = found.fields["currency"].value is not None
+    is_dated = found.fields["date"].value is not None
+    signs = sum([is_from_a_till, Role.RECEIPT in titles, adds_up, has_currency and is_dated])
+    is_short = len(sheet.pages) <= _MOST_PAGES_OF_A_RECEIPT
+    return "receipt" if signs >= (1 if is_short else 3) else ""
 
 
 def _order_of_dates(issued: Value, due: Value) -> list[Check]:
@@ -82,8 +97,13 @@ class Bill:
             "due_date": self.dates.due(),
             "items": items.value() if totals.span else Value(),
         }
-        found = Findings(fields, kind=_kind(sheet, totals, has_total=totals.span is not None))
+        found = Findings(fields)
         found.add(*totals.checks())
         found.add(*_order_of_dates(fields["date"], fields["due_date"]))
         found.add(*map(iban.check, self.ibans))
+        found.kind = _kind(sheet, totals, found)
+        if not found.kind and len(sheet.pages) > _MOST_PAGES_OF_A_RECEIPT:
+            for name, value in fields.items():
+                if value.value is not None and name != "date":
+                    fields[name] = value.doubted("the document is no invoice, receipt or letter")
         return found

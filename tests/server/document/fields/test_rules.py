@@ -193,6 +193,12 @@ def test_what_is_not_there_is_empty():
     assert built_in_fields([]).fields["total"].value is None
 
 
+def test_a_report_with_a_table_is_no_receipt():
+    table = "Region     Share\nNorth      41.20\nSouth      58.80\nTotal     100.00"
+    found = built_in_fields(paper(f"Annual report\n---\n{table}\n---\nThe end").pages())
+    assert (found.kind, bool(found.fields["total"].doubt)) == ("", True)
+
+
 def test_a_page_that_is_cut_off_makes_the_total_doubtful():
     [page] = PAPERS["en-invoice"].pages()
     page.status, page.detail = pb.PAGE_STATUS_TRUNCATED, "it was cut off"
