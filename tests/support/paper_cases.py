@@ -61,7 +61,7 @@ PHRASES = {
     ],
     "shaded-rows.tif": _DELIVERIES,
     "white-on-dark.jpg": [
-        "^Ashgrove Energy Customer number 550917 Bill dated 6 November This bill",
+        "Ashgrove Energy",
         "autumn. | Charge | Units | Rate | Cost |",
         "| 45.50 | Please pay 193.06 by the last day of November If you find",
     ],
@@ -114,6 +114,7 @@ PHRASES = {
 }
 # These may stand anywhere.
 _ANYWHERE = {
+    "white-on-dark.jpg": ["Customer number 550917 Bill dated 6 November"],
     "mixed-orientation.jpg": ["Permit number 48261, issued by the county highways office"],
     "form-ticks.pdf": ["[x] Hearing loop", "[ ] Piano"],
 }

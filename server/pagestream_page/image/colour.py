@@ -34,10 +34,21 @@ _FEWEST_CROSSED = 3
 _COVERED = 0.6
 # More than this share of a stamp is bare paper, and less of a coloured banner.
 _BARE_SHARE = 0.5
+# As a share of the page's longer side. Larger strokes are a drawing's.
+_LARGEST_STAMP = 0.5
+# How far the hues of its pixels agree, from 0 to 1.
+_ONE_HUE = 0.95
 
 
 def _opened(mask: Mask, width: int, height: int) -> Mask:
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel(width, height)))
+
+
+def _is_one_colour(pixels: Any) -> bool:
+    """Return whether pixels have one hue, as a stamp has and a map or a chart has not."""
+    hues = pixels - pixels.mean(axis=1, keepdims=True)
+    hues /= np.linalg.norm(hues, axis=1, keepdims=True)
+    return bool(np.linalg.norm(hues.mean(axis=0)) > _ONE_HUE)
 
 
 def _stamps(colours: Any) -> Iterator[Rect]:
@@ -60,11 +71,15 @@ def _stamps(colours: Any) -> Iterator[Rect]:
         box, mask = groups.cut_out(index)
         place, is_near = crop(box), mask > 0
         crossed = is_crossed[np.unique(letters.labels[place][is_near & is_covered[place]])].sum()
-        is_large = min(box.width, box.height) >= _SMALLEST_STAMP + _STAMP_GAP
+        shorter, longer = sorted((box.width, box.height))
+        has_size = shorter >= _SMALLEST_STAMP + _STAMP_GAP and longer < _LARGEST_STAMP * max(
+            black.shape
+        )
         if (
-            is_large
+            has_size
             and crossed >= _FEWEST_CROSSED
             and is_paper[place][is_near].mean() > _BARE_SHARE
+            and _is_one_colour(colours[place][is_near & (strokes[place] > 0)])
         ):
             yield box
 

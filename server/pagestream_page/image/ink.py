@@ -179,8 +179,13 @@ def _thresholds(contrast: Grey) -> Any:
     medians = cv2.medianBlur(_samples(contrast, _LARGEST_STROKE), _PAPER_SAMPLES)
     grain = _OVER_GRAIN * medians.astype(np.float32)
     # Pale print that stands apart from the black is judged by its own contrast.
-    peaks = cv2.dilate(cv2.dilate(samples, kernel(5, 5))[::4, ::4], kernel(5, 3))
-    thresholds = np.where(peaks >= _PALEST_PRINT, np.minimum(_UNDER_PEAK * peaks, usual), usual)
+    peaks, thick = (
+        cv2.dilate(cv2.dilate(one, kernel(5, 5))[::4, ::4], kernel(5, 3))
+        for one in (samples, cv2.erode(samples, kernel(3, 3)))
+    )
+    # A watermark is as pale, but has thick strokes.
+    is_pale = (peaks >= _PALEST_PRINT) & (thick < _UNDER_PEAK * peaks)
+    thresholds = np.where(is_pale, np.minimum(_UNDER_PEAK * peaks, usual), usual)
     thresholds = np.maximum(thresholds, cv2.resize(grain, peaks.shape[::-1])).clip(
         max=PLAIN_CONTRAST
     )

@@ -15,7 +15,7 @@ _WIDEST_CELL = 14
 _CLEARANCE = 0.5
 # How far it lies from the middle of the text in its row.
 _OFF_MIDDLE = 0.45
-# As shares of the height of the lowest line in its row.
+# As shares of the height of the lines in its row.
 _EN_DASH, _EM_DASH = 0.55, 1.05
 # A dash is at least this many times as long as thick, and as dark as this share of the text.
 _FLAT = 1.6
@@ -47,6 +47,8 @@ def find(lines: PageLines, text: list[Rect]) -> list[Word]:
         is_dark = ink.contrast[crop(box)].max() > _DARK * ink.peak
         is_apart = (np.maximum(left - box.right, box.left - right)[in_row] > size).all()
         if in_row.any() and in_column.any() and is_apart and is_alone and is_dark:
-            row = box._replace(top=float(top[in_row].max()), bottom=float(bottom[in_row].min()))
+            row = box._replace(
+                top=float(np.median(top[in_row])), bottom=float(np.median(bottom[in_row]))
+            )
             dashes.append(Word(_text(box.width / row.height), row, _CONFIDENCE))
     return dashes

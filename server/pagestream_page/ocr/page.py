@@ -32,14 +32,14 @@ def _text_lines(how: plan.Plan, reader: Reader, judge: dirt.Judge) -> Iterator[_
     parted = [finisher.without_superscripts(line) for line in level]
     readings = reader.read([line for line, _ in parted])
     for (line, raised), words in zip(parted, readings, strict=True):
-        if any(finisher.is_ornament(word, line) for word in words):
-            rest = [word for word in words if not finisher.is_ornament(word, line)]
-            is_text = confidence(rest) >= dirt.SURE or judge.makes_sense(rest)
-            yield _Outcome(line.box, finisher.finished(line, words, raised) if is_text else [])
-        else:
-            is_text = words and not judge.is_dirt(line, words)
-            words = finisher.finished(line, words, raised) if is_text else []
-            yield _Outcome(line.box, words, judge.is_unread(line, words))
+        rest = [word for word in words if not finisher.is_ornament(word, line)]
+        is_text = bool(rest) and not judge.is_dirt(line, rest)
+        is_adorned = len(rest) < len(words)
+        if is_adorned and not line.outline:
+            is_text &= confidence(rest) >= dirt.SURE or judge.makes_sense(rest)
+        words = finisher.finished(line, words, raised) if is_text else []
+        # The words beside an ornament need not fill the line.
+        yield _Outcome(line.box, words, not (is_adorned and words) and judge.is_unread(line, words))
     for word in turned:
         yield _Outcome(word.box, [word])
     for box in unread:
@@ -78,7 +78,8 @@ def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) 
     how = plan.make(cleaned, options)
     judge = dirt.Judge(how)
     reader = Reader(how, judge)
-    lines, unread, dismissed = [], [], []
+    lines, dismissed = [], []
+    unread, lost = list[Rect](), list[Rect]()
     for box, words, is_unread in _outcomes(how, reader, judge, cleaned):
         # A sample's edges cut through lines.
         if options.extent == "sample" and (box.top < 2 or box.bottom > len(ink.grey) - 2):
@@ -87,12 +88,12 @@ def recognize(ink: Ink, options: ReadOptions, on_line: Callable[[str], object]) 
             lines.append(words)
             on_line(Recognition([words]).text)
         if is_unread:
-            unread.append(box)
+            (unread if words else lost).append(box)
         elif not words:
             dismissed.append(box)
     sure = [word.box for line in lines if confidence(line) >= dirt.SURE for word in line]
     # The detector may have seen the same print as a line of its own.
-    unread = [box for box in unread if sum(map(box.overlap, sure)) < _READ_AFTER_ALL * box.area]
+    unread += [box for box in lost if sum(map(box.overlap, sure)) < _READ_AFTER_ALL * box.area]
     texts = [word.text for line in lines for word in line]
     languages = (
         [*reader.languages] or options.languages or function_words.likely_languages(texts)[:1]
