@@ -53,27 +53,25 @@ class _Page:
         self._middle = (top + bottom) / 2
         self._narrowest = _NARROWEST_SPACES * space_ems(lines)
 
-    def _is_tab_stop(self, word: Word, width_ems: float, min_lines: int) -> bool:
-        x, y = word.box.left, word.box.centre[1]
-        slack = _ALIGNED_EMS * word.size
+    def _is_tab_stop(self, x: float, word: Word, width_ems: float, min_lines: int) -> bool:
+        """Return whether enough words begin at `x`, in the white that passes this word's line."""
+        y, slack = word.box.centre[1], _ALIGNED_EMS * word.size
         blocks = self._middle[(self._left < x - slack) & (self._right > x - width_ems * word.size)]
-        top, bottom = (
-            blocks[blocks < y].max(initial=-np.inf),
-            blocks[blocks >= y].min(initial=np.inf),
-        )
+        top = blocks[blocks < y].max(initial=-np.inf)
+        bottom = blocks[blocks >= y].min(initial=np.inf)
         is_beside = (self._middle > top) & (self._middle < bottom)
         return int(np.count_nonzero(is_beside & (np.abs(self._left - x) <= slack))) >= min_lines
 
     def _has_gutter(self, before: Word, word: Word) -> bool:
         """Return whether a tab stop lies in a gap. A paragraph's first word is indented from it."""
         start = before.box.right + self._narrowest * word.size
+        end = word.box.left + _ALIGNED_EMS * word.size
         is_near = np.abs(self._middle - word.box.centre[1]) < 2 * _NEIGHBOUR_EMS * word.size
-        stops = self._left[is_near & (self._left > start) & (self._left <= word.box.left)]
-        probes = (replace(word, box=word.box._replace(left=x)) for x in np.unique(stops.round()))
-        return any(
-            self._is_tab_stop(probe, self._narrowest, _NARROW_GUTTER_LINES)
-            or self._is_tab_stop(probe, _WIDE_GUTTER_EMS, _WIDE_GUTTER_LINES)
-            for probe in (word, *probes)
+        stops = self._left[is_near & (self._left > start) & (self._left <= end)].tolist()
+        return len(stops) > 1 and any(
+            self._is_tab_stop(x, word, self._narrowest, _NARROW_GUTTER_LINES)
+            or self._is_tab_stop(x, word, _WIDE_GUTTER_EMS, _WIDE_GUTTER_LINES)
+            for x in {round(x) for x in stops}
         )
 
     def _is_covered(self, before: Word, word: Word) -> bool:

@@ -74,7 +74,7 @@ class Column:
         """Return whether the page has no other columns, and no cells or formulas."""
         body = self._rows[1:-1]
         if len(body) < 2:
-            return True
+            return sum(len(row.cells) > 2 for row in self._rows) < 2
         box = Rect.around(row.box for row in body)
         broken_rows = sum(len(group_lines(row.words)) > 1 for row in body)
         return not (

@@ -11,6 +11,9 @@ HEADER_AND_FOOTER = "page-header", "page-footer"
 MAX_CAPTION_WORDS = 25
 # A recogniser also finds words in a picture's texture, but with less confidence.
 LABEL_CONFIDENCE = 0.65
+# What is this much larger than the text is a headline, and no running head or label.
+_TITLE_SIZE_RATIO = 1.5
+_MIN_HEADLINE_LETTERS = 4
 # Footnotes are set at least a point smaller than the body.
 _FOOTNOTE_SIZE_RATIO = 0.92
 _FOOTNOTE_MARK = re.compile(r"\d{1,3}(?![\d.,)/-])|[*\u2020\u2021]")
@@ -24,7 +27,7 @@ def region_of(kind: str, words: list[Word]) -> Region:
 def words_outside(regions: list[Region], words: list[Word]) -> list[Word]:
     """Return the words that are in none of the regions."""
     taken = {word for region in regions for word in region.words}
-    return [word for word in words if word not in taken]
+    return [word for word in words if word not in taken] if taken else list(words)
 
 
 def lies_in(box: Rect, other: Rect) -> bool:
@@ -52,6 +55,13 @@ def is_label(line: Line, min_confidence: float = LABEL_CONFIDENCE) -> bool:
     """Return whether a line in a picture is text, and not the picture's texture."""
     has_letters = any(letter.isalnum() for word in line for letter in word.text)
     return has_letters and fmean(word.confidence for word in line) >= min_confidence
+
+
+def is_headline(words: list[Word], body_size: float) -> bool:
+    """Return whether some words are large, and were read surely enough to be text."""
+    letters = sum(letter.isalpha() for word in words for letter in word.text)
+    is_large = font_size(words) > _TITLE_SIZE_RATIO * body_size
+    return is_large and letters >= _MIN_HEADLINE_LETTERS and is_label(words)
 
 
 def mark_footnotes(regions: list[Region], page_height: float) -> None:

@@ -9,11 +9,16 @@ from statistics import median
 
 from pagestream_page.geometry import Region, Word
 from pagestream_page.layout.lines import group_runs
-from pagestream_page.layout.regions import centred_in, share_a_column, words_in
+from pagestream_page.layout.regions import centred_in, share_a_column
 from pagestream_page.layout.ruling import Ruling
 from pagestream_page.layout.tables import checks
 from pagestream_page.layout.tables.columns import Columns
-from pagestream_page.layout.tables.phrases import PrintedLine, box_of, height_of, printed_lines
+from pagestream_page.layout.tables.phrases import (
+    PrintedLine,
+    height_of,
+    printed_lines,
+    words_behind,
+)
 from pagestream_page.layout.tables.totals import names_a_total
 
 # It takes this many records to make a table, more if it has two columns, and one under a header.
@@ -124,7 +129,7 @@ class _Search:
             if _is_enough(records, columns, self._lines[start:first]) and not checks.has_address(
                 lines
             ):
-                words = words_in(box_of(lines), self._words)
+                words = words_behind(lines, self._words)
                 if table := checks.as_table(words, lines, self._ruling):
                     yield table
                     end = stop

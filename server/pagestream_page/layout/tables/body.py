@@ -67,37 +67,46 @@ class _Body:
         is_alone = later is None or later.box.left < stub.box.left - indent
         return stub.box.left > above.box.left + indent and is_alone and self._is_full(above, stub)
 
-    def _continues(self, row: _Row, index: int) -> bool:
-        """Return whether a line belongs to the row above it, where no rule decides that."""
-        grid, line, step = self._grid, self._grid.lines[index], self._grid.step(index)
-        values = set().union(*(self._values[earlier] for earlier in row))
-        if values & self._values[index]:
-            return False
-        if step < _INTERLEAVED_EMS:
-            return True
-        if step > _LEADING_EMS or (values - {0} and self._values[index] - {0}):
-            return False
-        is_outdented = (
-            line[0].box.left < grid.lines[row[0]][0].box.left - _INDENT_EMS * line[0].size
-        )
-        if step * _ROW_SPACING_RATIO < self._row_step and not is_outdented:
-            return True
-        lowest = {phrase.first: phrase for earlier in row for phrase in grid.lines[earlier]}
+    def _is_set_close(self, row: _Row, index: int) -> bool:
+        """Return whether a line is nearer to a row than the table's rows are to each other."""
+        line = self._grid.lines[index]
+        left = self._grid.lines[row[0]][0].box.left - _INDENT_EMS * line[0].size
+        is_whole_row = self._is_surely_a_row(index) and len(line) == len(self._grid.columns) > 2
+        is_close = self._grid.step(index) * _ROW_SPACING_RATIO < self._row_step
+        return is_close and line[0].box.left > left and not is_whole_row
+
+    def _wraps(self, row: _Row, index: int) -> bool:
+        """Return whether a line reads as the rest of a row's cells."""
+        line = self._grid.lines[index]
+        lowest = {phrase.first: phrase for earlier in row for phrase in self._grid.lines[earlier]}
         pairs = [(lowest[phrase.first], phrase) for phrase in line if phrase.first in lowest]
-        if not (stub := grid.stub(index)):
-            # A line that fills the other columns again may share the name of the row above.
-            is_repeat = len(pairs) > 1 and not any(_goes_on(*pair) for pair in pairs)
-            return not is_repeat or all(self._is_full(*pair) for pair in pairs)
+        are_full = [self._is_full(*pair) for pair in pairs]
+        if not (stub := self._grid.stub(index)):
+            # A line that fills the other columns afresh shares only the name of the row above.
+            return len(pairs) < 2 or all(are_full) or any(_goes_on(*pair) for pair in pairs)
         if 0 not in lowest or lowest[0].text.endswith(":") or stub.is_value:
             return False
         if self._hangs(lowest[0], index):
             return True
-        if len(pairs) > 1 and not all(self._is_full(*pair) for pair in pairs[1:]):
+        if not all(are_full[1:]):
             return False
         if self._has_capitals and _goes_on(lowest[0], stub):
-            return self._is_full(lowest[0], stub) or len(line) == 1 or not values
-        starts = [grid.lines[row[0]][-1], line[-1]]
-        return len(pairs) > 1 and [p.text[0].islower() for p in starts] == [False, True]
+            return are_full[0] or len(line) == 1 or not any(self._values[n] for n in row)
+        # A name can wrap to a capital, but then a sentence goes on beside it.
+        opening, rest = self._grid.lines[row[0]][-1], line[-1]
+        is_sentence = len(opening.words) > 2 and not opening.text[0].islower()
+        return len(pairs) > 1 and is_sentence and rest.text[0].islower()
+
+    def _continues(self, row: _Row, index: int) -> bool:
+        """Return whether a line belongs to the row above it, where no rule decides that."""
+        above, own = set[int]().union(*(self._values[n] for n in row)), self._values[index]
+        if above & own:
+            return False
+        if (step := self._grid.step(index)) < _INTERLEAVED_EMS:
+            return True
+        if step > _LEADING_EMS or (above - {0} and own - {0}):
+            return False
+        return self._is_set_close(row, index) or self._wraps(row, index)
 
     def _has_several_rows(self, band: _Row) -> bool:
         """Return whether the lines between two rules are more than one row."""

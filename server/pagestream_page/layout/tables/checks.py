@@ -7,10 +7,15 @@ from statistics import fmean
 from pagestream_page.geometry import Rect, Region, Word
 from pagestream_page.layout import gutters, zones
 from pagestream_page.layout.line_breaks import MAX_ADDRESS_LINES, ends_an_address
-from pagestream_page.layout.regions import words_in
 from pagestream_page.layout.ruling import Ruling
 from pagestream_page.layout.tables.grid import Grid
-from pagestream_page.layout.tables.phrases import PrintedLine, box_of, printed_lines, words_of
+from pagestream_page.layout.tables.phrases import (
+    PrintedLine,
+    box_of,
+    printed_lines,
+    words_behind,
+    words_of,
+)
 from pagestream_page.layout.tables.structure import table_of
 
 _MIN_FILLED_CELLS = 3
@@ -124,7 +129,7 @@ def confirmed(words: list[Word], ruling: Ruling) -> Region | None:
     lines = printed_lines(words, ruling)
     if not (lines and (lines := _without_text_above(lines))) or has_address(lines):
         return None
-    if not (table := as_table(words_in(box_of(lines), words), lines, ruling)):
+    if not (table := as_table(words_behind(lines, words), lines, ruling)):
         return None
     records = sum(any(phrase.is_figure for phrase in line[1:]) for line in lines)
     is_dense = filled_share(table) >= _DENSE_SHARE and len(table.rows) >= _MIN_TEXT_ROWS

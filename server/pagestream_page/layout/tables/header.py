@@ -33,29 +33,33 @@ def _ruled_length(grid: Grid) -> int:
         has_names |= len(line) > 1
         ruled, following = grid.ruled_above[index + 1], grid.lines[index + 1]
         has_subheadings = _has_groups(grid, index) and len(following) > 1
-        is_stub_open = 0 not in ruled and not grid.stub(index + 1)
+        has_more_names = len(following) > len(line) and not grid.stub(index)
+        is_stub_open = 0 not in ruled and (has_more_names or not grid.stub(index + 1))
         goes_on = (has_subheadings or is_stub_open) and not grid.is_record(index + 1)
         if has_names and len(ruled | {0}) == len(grid.columns) and not goes_on:
             return index + 1
     return 0
 
 
+def _begins_body(grid: Grid, index: int) -> bool:
+    """Return whether a line is the first under the header, where no rule says so."""
+    line, stub = grid.lines[index], grid.stub(index)
+    if grid.is_record(index) or (stub and len(line) == 1):
+        return True
+    if index == 0 or _has_groups(grid, index - 1):
+        return False
+    if any(map(grid.stub, range(index))) and grid.step(index) > _LEADING_EMS:
+        return True
+    # Over columns of figures, any line of words is a part of the header.
+    has_figures = any(column.has_figures for column in grid.columns[1:])
+    is_named = bool(stub and not stub.text[0].islower())
+    return is_named and (not has_figures or any(phrase.is_value for phrase in line))
+
+
 def length(grid: Grid) -> int:
     """Return how many of a table's lines are its header."""
-    if ruled := _ruled_length(grid):
-        return ruled
-    has_stub = False
-    for index, line in enumerate(grid.lines[:_MAX_LINES]):
-        stub = grid.stub(index)
-        is_far = index and grid.step(index) > _LEADING_EMS
-        is_new_row = stub and has_stub and not stub.text[0].islower()
-        is_section = stub and len(line) == 1
-        if grid.is_record(index) or is_new_row or is_section:
-            return index
-        if is_far and has_stub and not _has_groups(grid, index - 1):
-            return index
-        has_stub |= bool(stub)
-    return 0
+    indexes = range(min(len(grid.lines), _MAX_LINES))
+    return _ruled_length(grid) or next((n for n in indexes if _begins_body(grid, n)), 0)
 
 
 def _are_aligned(one: Phrase, other: Phrase) -> bool:

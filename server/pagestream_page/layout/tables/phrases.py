@@ -127,6 +127,17 @@ def words_of(lines: list[PrintedLine]) -> list[Word]:
     return [word for line in lines for phrase in line for word in phrase.words]
 
 
+def words_behind(lines: list[PrintedLine], words: list[Word]) -> list[Word]:
+    """Return those of the words that these lines were made of, with their leaders."""
+    own = set(words_of(lines))
+
+    def is_leader(word: Word) -> bool:
+        return word.text == "." or own.issuperset(_cut_from_leader(word))
+
+    box = box_of(lines)
+    return [w for w in words if w in own or (box.overlap(w.box) and is_leader(w))]
+
+
 def box_of(lines: list[PrintedLine]) -> Rect:
     """Return the box around these lines."""
     return Rect.around(phrase.box for line in lines for phrase in line)

@@ -11,7 +11,12 @@ def _rows(areas: list[Area], width: int, order: dict[Word, int]) -> list[list[Ce
     height = max(area.bottom for area in areas) + 1
     places: list[list[Area | None]] = [[None] * width for _ in range(height)]
     for area in areas:
-        for row in places[area.top : area.bottom + 1]:
+        rows = places[area.top : area.bottom + 1]
+        # Cells can overlap where the print is a jumble, and no words must be lost even so.
+        if other := next((row[c] for row in rows for c in area.columns if row[c]), None):
+            other.phrases += area.phrases
+            continue
+        for row in rows:
             row[area.first : area.last + 1] = [area] * len(area.columns)
 
     def cell(area: Area | None) -> Cell:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pagestream_page.geometry import Cell, Region
 from pagestream_page.layout.lines import bounds, text_of
+from pagestream_page.layout.regions import share_a_column
 from pagestream_page.layout.tables.phrases import is_year
 
 _TOTAL = re.compile(
@@ -46,6 +47,9 @@ _MIN_DIGITS = 3
 _NEARLY = Decimal("0.1")
 # Figures that were each rounded miss their total by no more than this in its last place.
 _MAX_ROUNDING_UNITS = Decimal(2)
+
+# The cells of a column, each with whether its row is named as a total.
+_Column = list[tuple[Cell, bool]]
 
 
 def names_a_total(text: str) -> bool:
@@ -181,9 +185,9 @@ def _settle(addition: _Sum) -> bool:
     return bool(suspects)
 
 
-def _columns(table: Region) -> Iterator[list[tuple[Cell, bool]]]:
-    """Yield the cells of each column, each with whether its row is named as a total."""
-    columns: dict[int, list[tuple[Cell, bool]]] = {}
+def _columns(table: Region) -> Iterator[_Column]:
+    """Yield each column that a cell begins in."""
+    columns: dict[int, _Column] = {}
     free_from: dict[int, int] = {}
     for number, row in enumerate(table.rows):
         column, is_total = 0, False
@@ -208,7 +212,7 @@ def _check_total(sums: list[_Sum]) -> None:
             return
 
 
-def _check_column(cells: list[tuple[Cell, bool]]) -> None:
+def _check_column(cells: _Column) -> None:
     # The figures since the last total, and the totals so far.
     terms: list[_Figure] = []
     subtotals: list[_Figure] = []
@@ -225,9 +229,24 @@ def _check_column(cells: list[tuple[Cell, bool]]) -> None:
         terms, subtotals = [], [*subtotals, _Figure.of(cell) or figure]
 
 
-def check(table: Region) -> None:
-    """Confirm, correct or doubt a table's figures by its totals. Exact text is left alone."""
-    if any(word.is_exact for word in table.words):
-        return
-    for cells in _columns(table):
-        _check_column(cells)
+def _with_cells_under(column: _Column, table: Region) -> _Column:
+    """Add to a column those cells of a table of totals whose figures stand under it."""
+    figures = [cell.words for cell, _ in column if _Figure.of(cell)]
+    for other in _columns(table) if figures else ():
+        first, is_total = other[0]
+        if is_total and first.words and share_a_column(bounds(first.words), bounds(figures[-1])):
+            return column + other
+    return column
+
+
+def check(regions: list[Region]) -> None:
+    """Confirm, correct or doubt the figures of a page's tables. Exact text is left alone."""
+    for table, following in zip(regions, [*regions[1:], None], strict=False):
+        if not table.rows or any(word.is_exact for word in table.words):
+            continue
+        for column in _columns(table):
+            # An invoice's totals can be a table of their own.
+            if following and not any(is_total for _, is_total in column):
+                _check_column(_with_cells_under(column, following))
+            else:
+                _check_column(column)
