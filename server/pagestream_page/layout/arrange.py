@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from pagestream_page.geometry import Rect, Region, Word
-from pagestream_page.layout import gutters, listings, markings, mixed, receipts, zones
+from pagestream_page.layout import gutters, listings, markings, mixed, receipts, sideways, zones
 from pagestream_page.layout.direction import Direction
 from pagestream_page.layout.line_breaks import mark_line_breaks
 from pagestream_page.layout.lines import group_rows
@@ -59,8 +59,12 @@ def _regions(
         page = None
     rules = [r for r in rules if not any(r in t.rules or centred_in(r, t.box) for t in tables)]
     pictures = [box for box in pictures if not any(lies_in(box, table.box) for table in tables)]
-    known = tables + ([] if page or is_till_roll else listings.find(words_outside(tables, words)))
-    words = words_outside(known, words)
+    known: list[Region] = tables + (
+        [] if page or is_till_roll else listings.find(words_outside(tables, words))
+    )
+    turned = sideways.blocks(words_outside(known, words))
+    words = words_outside(known + turned, words)
+    known += map(sideways.as_one_line, turned)
 
     if is_till_roll or not words:
         rows = [region_of("text", row) for row in group_rows(words)]

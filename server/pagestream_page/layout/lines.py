@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 # A space is measured, within these bounds.
 _NARROWEST_SPACE_EMS = 0.3
-_WIDEST_SPACE_EMS = 0.8
+_WIDEST_SPACE_EMS = 1
 
 
 def bounds(words: Iterable[Word]) -> Rect:
@@ -74,12 +74,11 @@ def group_rows(words: Iterable[Word]) -> list[Line]:
 
 def space_ems(rows: list[Line]) -> float:
     """Return the width of a space between two words."""
-    gaps = [
-        (word.box.left - before.box.right) / word.size
-        for row in rows
-        for before, word in pairwise(row)
-        if word.text[0].islower() and word.size
-    ]
+    pairs = [(a, b) for row in rows for a, b in pairwise(row) if a.line == b.line and b.size]
+    in_sentences = [(a, b) for a, b in pairs if b.text[0].islower()]
+    # A till or a dot-matrix printer may have only capitals.
+    in_capitals = [(a, b) for a, b in pairs if (a.text + b.text).isalpha() and b.text.isupper()]
+    gaps = ((b.box.left - a.box.right) / b.size for a, b in max(in_sentences, in_capitals, key=len))
     spaces = [gap for gap in gaps if gap < _WIDEST_SPACE_EMS]
     return max(median(spaces or [0]), _NARROWEST_SPACE_EMS)
 

@@ -4,6 +4,7 @@ The layout model says what things are. Which lines belong together, and in what 
 read, is decided from their places, because the model runs across gutters.
 """
 
+import math
 from contextlib import nullcontext
 from typing import Any
 
@@ -66,6 +67,23 @@ def _body(
     return corrected(body, paragraphs.size) + last
 
 
+def _correct_margins(predicted: list[Region], body_size: float) -> None:
+    """A headline is no running head, and nor is a line that stands under or beside a heading."""
+    margins = [region for region in predicted if region.kind in HEADER_AND_FOOTER and region.words]
+    for region in margins:
+        if is_headline(region.words, body_size):
+            region.kind = "title"
+    tops = [r.box.top for r in predicted if r.kind in ("title", "section-header")]
+    for region in margins:
+        is_level = region.box.width > region.box.height
+        if (
+            region.kind == "page-header"
+            and is_level
+            and min(tops, default=math.inf) < region.box.bottom
+        ):
+            region.kind = "text"
+
+
 def _of_kind(kind: str, predicted: list[Region]) -> list[Region]:
     found = [region_of(kind, r.words) for r in predicted if r.kind == kind and r.words]
     return sorted(found, key=lambda r: (r.box.centre[1] // _HEADER_BAND_POINTS, r.box.left))
@@ -94,8 +112,7 @@ def regions(
     tables = known + [table for table in found if table not in charts]
     for region in predicted:
         region.words = words_outside(tables, region.words)
-        if region.kind in HEADER_AND_FOOTER and region.words and is_headline(region.words, size):
-            region.kind = "title"
+    _correct_margins(predicted, size)
     headers, footers = (_of_kind(kind, predicted) for kind in HEADER_AND_FOOTER)
     solid = tables + _of_kind("formula", predicted)
 

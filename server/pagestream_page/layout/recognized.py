@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from pagestream_page.geometry import Line, Rect, Word
+from pagestream_page.layout import sideways
 from pagestream_page.scripts import is_unspaced
 
 # A text layer's boxes are an em high, and reach this far below the baseline.
@@ -17,9 +18,6 @@ _ASCENDING = frozenset("bdfhijklt()[]{}/|!?'\"")
 _DESCENDING = frozenset("gjpqyQ()[]{}|")
 # Sizes are measured roughly, and the layout model takes any change of size for a meaning.
 _SIZE_TOLERANCE = 0.08
-# A word of several letters that is much higher than wide runs up or down the page.
-_SIDEWAYS_LETTERS = 4
-_SIDEWAYS_ASPECT = 2
 # Recognisers take a bullet for one of these, but it floats above the baseline.
 _BULLET_LOOKALIKES = frozenset("\u00a2\u00ab\u00b0\u00b7\u00bb\u00a9\u00ae\u25a0e+*.")
 _BULLET_TOP_EMS = 0.6
@@ -92,8 +90,7 @@ def to_points(line: Line, number: int, body_size: float, scale: float) -> Iterat
     """
     size, baseline = _line_metrics(line)
     first = line[0]
-    is_tall = first.box.height > _SIDEWAYS_ASPECT * first.box.width
-    is_sideways = is_tall and len(first.text) >= _SIDEWAYS_LETTERS
+    is_sideways = sideways.is_sideways(first)
     if (
         is_sideways
         or abs(size / body_size - 1) < _SIZE_TOLERANCE

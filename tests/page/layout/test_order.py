@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from pagestream_page.geometry import Rect, Word
 from pagestream_page.layout import model
 from pagestream_page.layout.regions import region_of
 from pagestream_server.document.export import markdown
@@ -103,6 +104,16 @@ def test_a_headline_in_a_picture_is_a_heading(sheet):
     sheet.write(70, 120, "Herring are back", size=30)
     sheet.stack(60, 330, sheet.wrapped("The", 460, 8))
     assert "# Herring are back" in markdown.render(sheet.read().blocks)
+
+
+@pytest.mark.parametrize("step", [16, -16], ids=["up", "down"])
+def test_sideways_lines_are_one_block_in_their_own_order(sheet, step):
+    sheet.stack(60, 100, sheet.wrapped("The", 460, 5))
+    lines = ["Show this slip at the harbour gate.", "Berth seven.", "Valid until Friday night."]
+    for number, line in enumerate(lines):
+        box = Rect(0, -sheet.width(line), 10, 0).moved(400 + step * number, 600)
+        sheet.lines.append([Word(line, box.scaled(sheet.scale), 0.97)])
+    assert sheet.read().blocks[-1].text == " ".join(lines)
 
 
 def test_a_page_of_a_book_needs_no_layout_model(sheet, monkeypatch):

@@ -115,6 +115,17 @@ def test_an_invoice_of_one_item_is_a_table_with_its_total(sheet):
     assert cells(only_table(sheet)) == [*rows, ["", "", "Total", "60.00"]]
 
 
+def test_the_wide_spaces_of_typed_capitals_part_no_cells():
+    rows = [
+        ["TARRED ROPE IN COILS", "4", "47.60"],
+        ["MANILA LINE IN HANKS", "2", "23.90"],
+        ["COPPER NAIL BY POUND", "6", "27.00"],
+    ]
+    sheet = Sheet(font="cour")
+    sheet.table(200, (60, -300, -400), rows)
+    assert cells(only_table(sheet)) == rows
+
+
 def test_leaders_are_in_no_cell(sheet):
     rows = [
         [name, str(9 * n + 5)]

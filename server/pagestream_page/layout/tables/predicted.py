@@ -1,7 +1,7 @@
 """Weighs the tables that the layout model saw against those that show by their figures."""
 
 from pagestream_page.geometry import Line, Region, Word
-from pagestream_page.layout.lines import bounds, flatten, group_rows, group_runs
+from pagestream_page.layout.lines import bounds, flatten, group_lines, group_rows, group_runs
 from pagestream_page.layout.regions import (
     HEADER_AND_FOOTER,
     lies_in,
@@ -13,6 +13,8 @@ from pagestream_page.layout.tables import aligned, checks
 
 # More white than this parts a table from what the model took for more of it.
 _TABLE_GAP_EMS = 1.5
+# Less will do before or after a line that has no cells.
+_TEXT_GAP_EMS = 1
 
 
 def _parted(words: list[Word], tables: list[Region]) -> list[list[Word]]:
@@ -21,7 +23,9 @@ def _parted(words: list[Word], tables: list[Region]) -> list[list[Word]]:
     def continues(run: list[Line], row: Line) -> bool:
         above, below = bounds(run[-1]), bounds(row)
         is_edge = any(lies_in(above, t.box) != lies_in(below, t.box) for t in tables)
-        return not is_edge or below.top - above.bottom < _TABLE_GAP_EMS * row[0].size
+        has_cells = min(len(group_lines(run[-1])), len(group_lines(row))) > 1
+        gap_ems = _TABLE_GAP_EMS if has_cells else _TEXT_GAP_EMS
+        return not is_edge or below.top - above.bottom < gap_ems * row[0].size
 
     return [flatten(run) for run in group_runs(group_rows(words), continues)]
 
