@@ -110,7 +110,7 @@ def test_the_commands_run(document, fake, request):
 
 
 @pytest.mark.usefixtures("desk")
-@each([ROOT / "README.md", ROOT / "docs/sdk.md"])
+@each([ROOT / "README.md", ROOT / "docs/sdk.md", ROOT / "docs/fields.md"])
 def test_the_python_examples_run(document, fake):
     for name in ("scan.pdf", "sheet-1.png", "sheet-2.png"):
         Path(name).write_bytes(pages.tiny(1))
