@@ -228,7 +228,9 @@ class _Finder:
         while self._start <= index < len(self._sheet.rows) and index not in taken:
             other = self._sheet.rows[index]
             is_labelled = any(e.kind is not Kind.PLAIN for e in self._entries.by_row[index])
-            if other.page != row.page or is_labelled or self._entries.is_item_heading(other):
+            is_count = step > 0 and len(other.words) > 1 and self._only_counts(other)
+            is_heading = self._entries.is_item_heading(other)
+            if other.page != row.page or is_labelled or is_count or is_heading:
                 return
             yield other
             index += step
@@ -267,8 +269,10 @@ class _Finder:
             own = self._words(row, item)
             near = above if is_above else below
             spans = [span for other in near if (span := self._words(other, item))]
-            # Beside its amount, an item may have only its unit.
-            if own and (_letters(own) > _LONGEST_UNIT or not spans or own.text.isalpha()):
+            # Beside its quantity and price, an item may have only its unit.
+            is_short = own and _letters(own) <= _LONGEST_UNIT
+            is_a_unit = own and is_short and spans and (item.price or not own.text.isalpha())
+            if own and not is_a_unit:
                 more = self._continuations(own, below) if self._heading else ()
                 item.description = [own, *more]
             elif spans:

@@ -101,6 +101,19 @@ def test_items_have_their_quantities_and_prices():
 
 
 @pytest.mark.parametrize(
+    "lines",
+    [
+        "Garden hose\nGH-12\n4471   1 X 9.00   9.00\nTwine\nTW-3\n4472   2 X 1.50   3.00\nItems: 2",
+        "Code   Qty   Amount\n4471    1    9.00\nGarden hose\n4472    2    3.00\nTwine",
+    ],
+    ids=["above", "below"],
+)
+def test_a_description_may_be_above_or_below_its_amount(lines):
+    items = fields_of(f"{lines}\nTotal        12.00")["items"].value
+    assert [item["description"] for item in items] == ["Garden hose", "Twine"]
+
+
+@pytest.mark.parametrize(
     ("name", "old", "new", "check", "doubtful"),
     [
         ("en-invoice", "£1,488.00", "£1,438.00", "net_and_tax", {"total", "tax"}),
