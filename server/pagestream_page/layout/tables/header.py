@@ -25,7 +25,9 @@ def _ruled_length(grid: Grid) -> int:
     for index, line in enumerate(grid.lines[: min(len(grid.lines) - 1, _MAX_LINES)]):
         stubs += bool(grid.stub(index))
         # The names of the columns can be figures, but not those under other names.
-        may_be_names = not has_names or (_has_groups(grid, index - 1) and not grid.stub(index))
+        # A name can also wrap to a lone figure.
+        is_subordinate = not grid.stub(index) and (len(line) == 1 or _has_groups(grid, index - 1))
+        may_be_names = not has_names or is_subordinate
         if stubs > _MAX_STUB_LINES or (grid.is_record(index) and not may_be_names):
             break
         if index and grid.step(index) > _MAX_STEP_EMS:
