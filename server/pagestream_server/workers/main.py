@@ -34,6 +34,8 @@ def _set_up() -> None:
     os.nice(5)
     for library in ("OPENBLAS", "ORT_INTRA_OP", "ORT_INTER_OP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    # ONNX Runtime would otherwise report to Microsoft, and keep an id of this machine.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     # If memory runs out, Linux should end a worker, and not the server or the engine.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
