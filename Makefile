@@ -74,5 +74,6 @@ freeze: lint
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra server --extra web --extra local --extra cluster --extra eval --extra heic --group dev --group sglang-cpu \
+		--extra server --extra web --extra local --extra cluster --extra eval --extra heic \
+		--extra mcp --extra langchain --extra llama-index --extra ocrmypdf --group dev --group sglang-cpu \
 		pyproject.toml -o requirements.txt

@@ -140,6 +140,14 @@ def test_the_examples_for_the_real_engine_run(document, real):
         assert word in pymupdf.open("letter.pdf")[0].get_text()
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("desk")
+def test_the_examples_of_loading_run(real):
+    printed = run_python(ROOT / "docs/integrations.md", real)
+    assert len(printed) == 3
+    assert all("The lens turns" in text for text in printed)
+
+
 def test_the_server_takes_every_documented_command_line():
     """They need a GPU, a store or a port of their own, so they are parsed and not started."""
     lines = [words for d in DOCUMENTS for words, _ in lines_of("pagestream-server", d)]

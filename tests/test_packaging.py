@@ -7,10 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import docx
 import pymupdf
 import pytest
 from playwright.async_api import expect
 
+from tests.support import pages
 from tests.support.accuracy import edit_distance
 from tests.support.browsing import choose, visiting
 from tests.support.gateways import web_command
@@ -74,7 +76,10 @@ def test_the_base_install_is_the_client_alone(install, wheel, tmp_path):
     listed = run(UV, "pip", "list", "--python", programs / "python", "--format", "json").stdout
     names = {package["name"].lower() for package in json.loads(listed)}
     assert "grpcio" in names
-    assert not names & {"torch", "pymupdf", "pillow", "sglang"}
+    assert not names & {"torch", "pymupdf", "pillow", "sglang", "python-docx", "mcp", "ocrmypdf"}
+    assert not names & {"langchain-core", "llama-index-core"}
+    said = subprocess.run([programs / "pagestream", "mcp"], capture_output=True, text=True)
+    assert "`mcp` extra" in said.stderr
     run(
         programs / "python", "-c", "from pagestream.doctor import known; known.pdf(), known.texts()"
     )
@@ -105,6 +110,44 @@ async def test_the_app_and_the_api_work_from_a_wheel(install, wheel, browser, tm
         async with visiting(browser, web.url) as tab:
             await choose(tab, SAMPLE, "Choose files")
             await expect(tab.locator("#page-1 h3, #page-1 h4").first).to_contain_text("Harbour")
+
+
+@pytest.mark.slow
+def test_three_lines_give_the_chunks_of_a_folder(install, wheel, tmp_path):
+    programs = install(f"pagestream[server] @ {wheel.as_uri()}")
+    run(ROOT / "scripts/get-language-data", programs.parent)
+    (folder := tmp_path / "papers").mkdir()
+    pymupdf.open(SAMPLE)[1].get_pixmap(dpi=200).save(folder / "a.png")
+    (folder / "b.pdf").write_bytes(pages.pdf(["Born digital"]))
+    code = """import pagestream
+for document in pagestream.load("papers/"):
+    print(*(chunk.text for chunk in document.chunks()))"""
+    done = run(programs / "python", "-I", "-c", code, cwd=tmp_path, env=clean_environment())
+    assert "| Glass pane | 2 | 84.00 |" in done.stdout
+    assert done.stdout.endswith("Born digital\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installer", ["uv", "pipx"])
+def test_a_tool_from_a_git_url_reads_and_serves(source, tmp_path, installer):
+    folders = dict.fromkeys(("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR"), "bin")
+    folders |= dict.fromkeys(("UV_TOOL_DIR", "PIPX_HOME", "PIPX_MAN_DIR"), "tools")
+    variables = {name: str(tmp_path / folder) for name, folder in folders.items()}
+    variables |= {"XDG_STATE_HOME": str(tmp_path), "PYTHONPATH": ""}
+    # With uv on the path, pipx installs through it, which takes seconds and not minutes.
+    variables["PATH"] = f"{Path(UV).parent}{os.pathsep}{os.environ['PATH']}"
+    command = [UV, "tool"] if installer == "uv" else [sys.executable, "-m", "pipx"]
+    requirement = f"pagestream[app] @ git+{source.as_uri()}"
+    pinned = dict.fromkeys(("UV_CONSTRAINT", "PIP_CONSTRAINT"), str(ROOT / "requirements.txt"))
+    env = clean_environment(**variables, **pinned)
+    run(*command, "install", "--python", sys.executable, requirement, env=env)
+    program = tmp_path / "bin/pagestream"
+    run(ROOT / "scripts/get-language-data", program.resolve().parents[1])
+    run(program, "read", SAMPLE, "-o", "letter.docx", cwd=tmp_path, env=env)
+    assert docx.Document(tmp_path / "letter.docx").tables[0].cell(1, 0).text == "Glass pane"
+    with web_command(command=[program], cwd=tmp_path, **variables) as web:
+        assert "Pagestream" in run("curl", "--noproxy", "*", web.url).stdout
+    shutil.rmtree(tmp_path / "tools")
 
 
 @pytest.mark.slow

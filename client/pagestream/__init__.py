@@ -1,6 +1,9 @@
 """Provides Pagestream's SDK: the clients, their results and their errors.
 
 ```python
+for document in pagestream.load("scans/"):
+    print(document.markdown)
+
 with pagestream.Client("localhost:50051") as client:
     for page in client.read(["scan.pdf"]):
         print(page.markdown)
@@ -12,6 +15,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pagestream.aio import AsyncClient, AsyncSession
+    from pagestream.chunks import Chunk, PageBox, Passage
     from pagestream.errors import (
         ConflictError,
         DocumentChangedError,
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
         WaitTimeoutError,
     )
     from pagestream.fields import Check, DocumentFields, Field, FilePages, Value
+    from pagestream.loading.document import LoadedDocument
+    from pagestream.loading.loader import load
     from pagestream.results import (
         Block,
         Box,
@@ -60,6 +66,7 @@ __all__ = [
     "Box",
     "Cell",
     "Check",
+    "Chunk",
     "Client",
     "ConflictError",
     "Delta",
@@ -76,12 +83,15 @@ __all__ = [
     "InputError",
     "InputInfo",
     "Line",
+    "LoadedDocument",
     "OverloadedError",
     "Page",
+    "PageBox",
     "PageImage",
     "PageInput",
     "PageStatus",
     "PagestreamError",
+    "Passage",
     "QuotaExceededError",
     "Receipt",
     "ServerInfo",
@@ -97,6 +107,7 @@ __all__ = [
     "Value",
     "WaitTimeoutError",
     "Word",
+    "load",
 ]
 
 # The modules that define those names, with the quickest to import first. None is imported until a
@@ -104,12 +115,14 @@ __all__ = [
 _MODULES = (
     "results",
     "fields",
+    "chunks",
     "errors",
     "sources",
     "transport.connection",
     "transport.downloads",
     "aio",
     "sync",
+    "loading.loader",
 )
 
 # Type checkers must not see this, or they would accept any name.

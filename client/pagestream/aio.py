@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 
 from pagestream import convert, errors, ranges, waiting
+from pagestream.chunks import Passage
 from pagestream.fields import DocumentFields
 from pagestream.formats import FORMATS, Format
 from pagestream.options import (
@@ -438,6 +439,7 @@ class AsyncSession:
         asked.omit_margins = given.get("omit_margins", False)
         asked.allow_loss = given.get("allow_loss", False)
         asked.original_images = given.get("original_images", False)
+        asked.max_chars = given.get("max_chars", 0)
         if (pages := given.get("pages")) is not None:
             asked.first_page, asked.last_page = pages.start, min(pages.stop - 1, 1 << 30) or -1
         if asked.follow and "timeout" in given:
@@ -479,6 +481,15 @@ class AsyncSession:
             async for part in parts:
                 for item in unpacker.add(part):
                     yield item
+
+    async def passages(self, **options: Unpack[ExportOptions]) -> AsyncGenerator[Passage, None]:
+        """Yield each whole block of the Markdown, with its pages and boxes, to cut chunks from."""
+        asked, rest = pb.ExportRequest(format=pb.EXPORT_FORMAT_PASSAGES), b""
+        async with aclosing(self._export(asked, options)) as parts:
+            async for part in parts:
+                *lines, rest = (rest + part).split(b"\n")
+                for line in lines:
+                    yield Passage.from_json(json.loads(line))
 
     async def markdown(self, **options: Unpack[ExportOptions]) -> str:
         """Return the Markdown that `export` gives, as one string."""

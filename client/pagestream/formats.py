@@ -6,7 +6,21 @@ from typing import Literal
 from pagestream.v1 import service_pb2 as pb
 
 # The names of the rows below, for type checkers.
-Format = Literal["pdf", "pdfa", "md", "txt", "xlsx", "csv", "html", "json", "jsonl"]
+Format = Literal[
+    "pdf",
+    "pdfa",
+    "md",
+    "txt",
+    "xlsx",
+    "csv",
+    "html",
+    "json",
+    "jsonl",
+    "docx",
+    "chunks",
+    "hocr",
+    "alto",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +75,15 @@ FORMATS: dict[Format, ExportFormat] = {
         other_suffixes=(".markdown",),
         separator=b"\n",
     ),
+    "docx": ExportFormat(
+        value=pb.EXPORT_FORMAT_DOCX,
+        label="Word document",
+        media_type="application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+        suffix=".docx",
+        shows_scans=True,
+        is_binary=True,
+        is_all_or_nothing=True,
+    ),
     "txt": ExportFormat(
         value=pb.EXPORT_FORMAT_TEXT,
         label="Plain text",
@@ -106,6 +129,28 @@ FORMATS: dict[Format, ExportFormat] = {
         media_type="application/jsonl",
         suffix=".jsonl",
         separator=b"",
+    ),
+    "chunks": ExportFormat(
+        value=pb.EXPORT_FORMAT_CHUNKS,
+        label="Chunks, as JSON Lines",
+        media_type="application/jsonl",
+        suffix=".jsonl",
+        separator=b"",
+    ),
+    "hocr": ExportFormat(
+        value=pb.EXPORT_FORMAT_HOCR,
+        label="hOCR",
+        media_type="text/vnd.hocr+html",
+        suffix=".hocr",
+        is_all_or_nothing=True,
+    ),
+    "alto": ExportFormat(
+        value=pb.EXPORT_FORMAT_ALTO,
+        label="ALTO",
+        media_type="application/xml",
+        suffix=".xml",
+        other_suffixes=(".alto",),
+        is_all_or_nothing=True,
     ),
 }
 # Each format's own suffix, once.

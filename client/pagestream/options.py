@@ -94,16 +94,18 @@ class WaitOptions(TypedDict, total=False):
     partial: bool | None
 
 
-class PdfOptions(TypedDict, total=False):
-    """Says how to write a searchable PDF."""
+class FormatOptions(TypedDict, total=False):
+    """Says how to write a searchable PDF, or chunks."""
 
-    # Write it even if it cannot keep a signature, a lock, an attachment or a note.
+    # Write a PDF even if it cannot keep a signature, a lock, an attachment or a note.
     allow_loss: bool | None
     # Show each photo as it was sent, and not as the cropped, straight page that was read.
     original_images: bool | None
+    # The most characters in a chunk.
+    max_chars: int | None
 
 
-class ExportOptions(WaitOptions, PdfOptions, total=False):
+class ExportOptions(WaitOptions, FormatOptions, total=False):
     """Says which pages to export, and when."""
 
     # Go on as pages are read, until the session is complete.

@@ -49,9 +49,14 @@ def _unreadable(name: str, error: OSError) -> InputError:
     return InputError(f"cannot read {name}: {cause}; check the path", "UNREADABLE_FILE")
 
 
+def as_text(path: str | os.PathLike[str]) -> str:
+    """Return a path as valid Unicode, which one on disk need not be."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def display_name(path: str | os.PathLike[str]) -> str:
-    """Return a file's name as valid Unicode, which a name on disk need not be."""
-    return os.fsencode(Path(path).name).decode(errors="replace")[:_MAX_NAME]
+    """Return a file's name as valid Unicode, cut to the length that a server takes."""
+    return as_text(Path(path).name)[:_MAX_NAME]
 
 
 def output_stem(stem: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Coroutine, Generator, Iterable
 from typing import Any, Self, TypeVar, Unpack
 
 from pagestream.aio import AsyncClient, AsyncSession
+from pagestream.chunks import Passage
 from pagestream.errors import PagestreamError
 from pagestream.fields import DocumentFields
 from pagestream.formats import Format
@@ -221,6 +222,10 @@ class Session:
     ) -> Generator[bytes | Figure, None, None]:
         """Yield the Markdown in parts, as `export` does, and the figures it expects in `folder`."""
         return _iterate(self._async.export_with_figures(folder, **options))
+
+    def passages(self, **options: Unpack[ExportOptions]) -> Generator[Passage, None, None]:
+        """Yield each whole block of the Markdown, with its pages and boxes, to cut chunks from."""
+        return _iterate(self._async.passages(**options))
 
     def markdown(self, **options: Unpack[ExportOptions]) -> str:
         """Return the Markdown that `export` gives, as one string."""

@@ -10,7 +10,11 @@ from pagestream_server.document.export.writers import WRITERS
 
 
 def test_every_format_of_the_protocol_has_one_row_and_a_writer():
-    unnamed = [pb.EXPORT_FORMAT_UNSPECIFIED, pb.EXPORT_FORMAT_MARKDOWN_TAR]
+    unnamed = [
+        pb.EXPORT_FORMAT_UNSPECIFIED,
+        pb.EXPORT_FORMAT_MARKDOWN_TAR,
+        pb.EXPORT_FORMAT_PASSAGES,
+    ]
     rows = [format.value for format in FORMATS.values()]
     assert sorted(rows + unnamed) == sorted(pb.ExportFormat.values()) == sorted(WRITERS)
     assert set(get_args(Format)) == set(FORMATS)

@@ -29,6 +29,13 @@ def test_read_imports_no_other_command_and_no_library_of_theirs():
     assert not modules & {"rich", "natsort", "rapidfuzz", "tenacity", "fastapi", "sqlite3"}
 
 
+def test_the_sdk_and_load_import_no_library_of_an_integration():
+    modules = imported_by("from pagestream import *")
+    assert "pagestream.loading.loader" in modules
+    libraries = {"langchain_core", "llama_index", "mcp", "ocrmypdf", "docx", "PIL", "IPython"}
+    assert not modules & libraries
+
+
 def test_each_command_is_listed_under_its_own_name():
     assert [command.name for command in cli.commands.values()] == list(cli.commands)
 

@@ -196,7 +196,7 @@ def test_the_dockerfile_fits_the_manifests_and_the_sources(overlay):
 def test_a_pod_asks_for_one_makers_gpu_and_knows_its_shared_memory(overlay, gpu):
     pod, settings = server_pod(overlay), the(overlay, "ConfigMap", "pagestream-settings")["data"]
     (server,) = pod["containers"]
-    assert server["image"].endswith(f"-{overlay}:0.1.0")
+    assert server["image"].endswith(f"-{overlay}:0.3.0")
     assert server["resources"]["limits"].keys() == {"memory", gpu}
     assert [toleration["key"] for toleration in pod["tolerations"]] == [gpu]
     (shm,) = (volume["emptyDir"] for volume in pod["volumes"] if volume["name"] == "shm")

@@ -10,11 +10,11 @@ import click
 
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.cli.filing import Filing
-from pagestream.cli.flags import take_fields, take_pdf
+from pagestream.cli.flags import take_fields, take_format_options
 from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
-from pagestream.options import FieldOptions, PdfOptions
+from pagestream.options import FieldOptions, FormatOptions
 from pagestream.sources import Source
 from pagestream.support.temporary import temporary_session
 
@@ -49,7 +49,7 @@ class Destination:
     template: names.Template | None
     # Whether any of the flags was given.
     is_asked: bool
-    pdf: PdfOptions
+    format_options: FormatOptions
     fields: FieldOptions
 
     @classmethod
@@ -72,7 +72,7 @@ class Destination:
         file = None if is_filed or (is_folder and not is_workbook) else path
         format = choose_format(format, file, drop_inputs, pdfa)
         template = names.Template(name, fields.get("schema")) if is_filed else None
-        return cls(path, format, rule, template, any(given), take_pdf(flags), fields)
+        return cls(path, format, rule, template, any(given), take_format_options(flags), fields)
 
     def filing(self, is_afresh: bool = False, has_many_sessions: bool = False) -> Filing | None:
         """Create the folder, if each document is to have a file."""
@@ -86,7 +86,7 @@ class Destination:
             self.rule,
             is_afresh,
             has_many_sessions,
-            pdf=self.pdf,
+            format_options=self.format_options,
             fields=self.fields,
         )
 
@@ -99,7 +99,7 @@ class Destination:
             yield filing
             return
         with open_output(
-            self.path, self.format, inputs, overwrite=overwrite, pdf=self.pdf
+            self.path, self.format, inputs, overwrite=overwrite, format_options=self.format_options
         ) as output:
             yield output
 

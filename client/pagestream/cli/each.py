@@ -26,7 +26,7 @@ from pagestream.cli.output.files import (
 from pagestream.cli.output.screen import Screen, say
 from pagestream.cli.running import FAILED, FLAGGED, advice
 from pagestream.formats import FORMATS, Format
-from pagestream.options import PdfOptions
+from pagestream.options import FormatOptions
 from pagestream.sources import output_stem
 
 # These end one document. Anything else would end the others too.
@@ -73,7 +73,7 @@ class OutputFolder:
     overwrite: bool = False
     # Which pages of each file are read, as in an output's origin.
     part: str = ""
-    pdf: PdfOptions = field(default_factory=PdfOptions)
+    format_options: FormatOptions = field(default_factory=FormatOptions)
     code: int = 0
     screen: Screen = field(default_factory=partial(Screen, "documents"))
     hints: Hints = field(default_factory=Hints)
@@ -95,7 +95,7 @@ class OutputFolder:
             overwrite=self.overwrite,
             figures=not before.drop_inputs,
             may_replace=lambda origin: provenance.may_replace(path, origin.sources, origin.part),
-            pdf=self.pdf,
+            format_options=self.format_options,
         ) as out:
             out.origin = provenance.Origin(part=self.part)
             if await job.run(out, feed) == FLAGGED:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pagestream import errors, ranges
 from pagestream.aio import AsyncSession
-from pagestream.cli import page_lists
 from pagestream.cli.output import provenance
 from pagestream.cli.output.exports import copy_export
 from pagestream.cli.output.files import (
@@ -23,8 +22,9 @@ from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
 from pagestream.fields import DocumentFields
 from pagestream.formats import FORMATS, Format
-from pagestream.options import FieldOptions, PdfOptions
+from pagestream.options import FieldOptions, FormatOptions
 from pagestream.results import Document, SessionInfo
+from pagestream.support import page_lists
 from pagestream.support.filed import FiledRecord, digest
 
 
@@ -43,7 +43,7 @@ class Filing:
     has_many_sessions: bool = False
     # The files that are being written, since several sessions may be filed at once.
     in_progress: set[Path] = field(default_factory=set)
-    pdf: PdfOptions = field(default_factory=PdfOptions)
+    format_options: FormatOptions = field(default_factory=FormatOptions)
     fields: FieldOptions = field(default_factory=FieldOptions)
 
     def do_without_images(self, session_id: str) -> None:
@@ -203,7 +203,7 @@ class _Pass:
             self._filing.format,
             figures=not self._info.drop_inputs,
             may_replace=lambda _: self._may_write(path, document),
-            pdf=self._filing.pdf,
+            format_options=self._filing.format_options,
         ) as out:
             out.origin = provenance.Origin(
                 frozenset(document.sources), document.origin, self._writer

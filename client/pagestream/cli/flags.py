@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from pagestream.cli import page_lists
+from pagestream.chunks import DEFAULT_MAX_CHARS, MIN_MAX_CHARS
 from pagestream.formats import FORMATS
-from pagestream.options import FieldOptions, InputOptions, PdfOptions
-from pagestream.support import schema_files
+from pagestream.options import FieldOptions, FormatOptions, InputOptions
+from pagestream.support import page_lists, schema_files
 from pagestream.transport.connection import DEFAULT_ADDRESS, DEFAULT_PATIENCE
 
 Decorator = Callable[[Any], Any]
@@ -106,14 +106,20 @@ session_id = click.argument("session_id", metavar="ID", envvar="PAGESTREAM_SESSI
 format = flag("--format", type=click.Choice(list(FORMATS)), help="By default, -o's suffix or md.")
 overwrite = flag("--overwrite", is_flag=True, help="Replace a file that is no earlier output.")
 pdfa = flag("--pdfa", is_flag=True, help="Write the PDF as PDF/A-2b, for an archive.")
-# For `take_pdf`.
-pdf = combine(
+# For `take_format_options`.
+format_options = combine(
     flag(
         "--allow-loss",
         is_flag=True,
         help="Write a PDF even if it cannot keep a signature, password, attachment or note.",
     ),
     flag("--original-images", is_flag=True, help="Do not crop or straighten photos in a PDF."),
+    flag(
+        "--max-chars",
+        type=click.IntRange(MIN_MAX_CHARS, 1 << 30),
+        default=DEFAULT_MAX_CHARS,
+        help="The most characters in a chunk.",
+    ),
 )
 output = combine(
     flag("--output", "-o", type=path, help="A file, instead of stdout."), format, overwrite
@@ -140,7 +146,7 @@ split = combine(
     ),
     fields,
     pdfa,
-    pdf,
+    format_options,
 )
 # For `Destination`. The path stays as it was typed, since a slash at its end means a folder.
 destination = combine(
@@ -206,10 +212,12 @@ def take_fields(flags: dict[str, Any]) -> FieldOptions:
     return options
 
 
-def take_pdf(flags: dict[str, Any]) -> PdfOptions:
-    """Remove the flags that say how to write a PDF from a command's, and return them."""
-    return PdfOptions(
-        allow_loss=flags.pop("allow_loss"), original_images=flags.pop("original_images")
+def take_format_options(flags: dict[str, Any]) -> FormatOptions:
+    """Remove the flags that say how to write a format from a command's, and return them."""
+    return FormatOptions(
+        allow_loss=flags.pop("allow_loss"),
+        original_images=flags.pop("original_images"),
+        max_chars=flags.pop("max_chars"),
     )
 
 

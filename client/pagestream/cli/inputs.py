@@ -12,10 +12,9 @@ import click
 from pagestream import errors, ranges
 from pagestream.aio import AsyncSession
 from pagestream.cli.output import provenance
-from pagestream.cli.output.figures import MANIFEST
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run
-from pagestream.folder.files import is_page_name, page_files
+from pagestream.folder.files import FIGURES_MANIFEST, is_page_name, page_files
 from pagestream.options import InputOptions
 from pagestream.results import Receipt
 from pagestream.sources import check_readable, display_name
@@ -36,7 +35,7 @@ def digest_of(file: File) -> str:
 def _scans_below(folder: Path, named: Collection[Path]) -> Iterator[Path]:
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "@"))]
-        if MANIFEST not in names and Path(parent).resolve() not in named:
+        if FIGURES_MANIFEST not in names and Path(parent).resolve() not in named:
             for path in (Path(parent, name) for name in names if is_page_name(name)):
                 if path.resolve() not in named and not provenance.sources_of(path):
                     yield path

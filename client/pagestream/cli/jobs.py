@@ -7,7 +7,6 @@ from typing import Any
 
 from pagestream import errors, ranges
 from pagestream.aio import AsyncSession
-from pagestream.cli import page_lists
 from pagestream.cli.filing import Filing
 from pagestream.cli.output.exports import write_export
 from pagestream.cli.output.files import Output
@@ -17,6 +16,7 @@ from pagestream.cli.running import FLAGGED
 from pagestream.formats import FORMATS
 from pagestream.ranges import Runs
 from pagestream.results import Page, SessionInfo
+from pagestream.support import page_lists
 
 _MAX_WARNINGS = 10
 

@@ -21,9 +21,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from pagestream.cli import own_server
 from pagestream.cli.output.screen import printable, say
 from pagestream.errors import PagestreamError, UnavailableError
+from pagestream.support import own_server
 from pagestream.support.locks import Lock
 
 _IMPORTER = "pagestream_server.store.import_store"

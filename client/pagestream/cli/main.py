@@ -20,6 +20,7 @@ _COMMANDS = {
     "finish": "push:finish",
     "insert": "corrections:insert",
     "list": "manage:list_",
+    "mcp": "mcp:mcp",
     "push": "push:push",
     "read": "read:read",
     "replace": "corrections:replace",

@@ -1,9 +1,9 @@
 """Keeps count of a job's pages through later revisions, insertions and exclusions. No I/O."""
 
 from pagestream import ranges
-from pagestream.cli import page_lists
 from pagestream.ranges import Runs
 from pagestream.results import Page, SessionInfo
+from pagestream.support import page_lists
 
 
 def describe(page: Page) -> str:

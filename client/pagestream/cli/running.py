@@ -19,8 +19,10 @@ from click.core import ParameterSource
 
 from pagestream import errors
 from pagestream.aio import AsyncClient
-from pagestream.cli import library, own_server
+from pagestream.cli import library
 from pagestream.cli.output.screen import say
+from pagestream.support import own_server
+from pagestream.support.own_server import LIBRARY
 from pagestream.transport.connection import DEFAULT_ADDRESS, Tls
 
 FAILED = 1
@@ -29,8 +31,6 @@ FLAGGED = 3
 INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _TERMINATED = 143
-# As a --server, the person's own.
-LIBRARY = "library"
 _SECRETS = ("--token", "--password")
 _ADDRESS_FLAGS = ("server", "token", "tls", "tls_ca", "tls_cert", "tls_key")
 _RESUMABLE = (errors.InputError, errors.UnavailableError, errors.QuotaExceededError)

@@ -9,13 +9,12 @@ import click
 
 from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession
-from pagestream.cli import own_server
 from pagestream.cli.filing import Filing
 from pagestream.cli.output.files import Output
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run
 from pagestream.results import SessionInfo
-from pagestream.support import filed
+from pagestream.support import filed, own_server
 from pagestream.support.locks import Lock
 
 

@@ -20,6 +20,8 @@ _UNFINISHED_NAME = re.compile(r"^[.~]|(~|\.(part|partial|filepart|te?mp|crdownlo
 # Our own output may lie beside the scans. A binary one is named, since it may be somebody's input.
 _TEXT_OUTPUTS = tuple(format.suffix for format in FORMATS.values() if not format.is_binary)
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+# A folder that has this file holds the figures of an export.
+FIGURES_MANIFEST = ".pagestream"
 
 
 NaturalKey = tuple[Any, str]
@@ -82,7 +84,7 @@ def is_document(path: Path) -> bool:
 def pass_over(name: str) -> None:
     """Log that a file is not read, unless it is of a kind that is expected beside scans."""
     if not (name.lower().endswith(_TEXT_OUTPUTS) or name.lower() in _SYSTEM_FILES):
-        log.info("passing over %s, which is neither an image nor a PDF", display_name(name))
+        log.warning("passing over %s, which is neither an image nor a PDF", display_name(name))
 
 
 def page_files(folder: str | os.PathLike[str]) -> list[Path]:

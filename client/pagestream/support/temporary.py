@@ -9,6 +9,9 @@ from pagestream import errors
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.options import Options
 
+# The ttl of a session whose owner means to delete it, in case that owner is killed first.
+ORPHAN_SECONDS = 24 * 3600
+
 
 @asynccontextmanager
 async def temporary_session(

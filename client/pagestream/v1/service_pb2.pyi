@@ -71,9 +71,19 @@ class _ExportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExportFo
     """A workbook with a sheet for each table, after an index of them."""
     EXPORT_FORMAT_CSV: _ExportFormat.ValueType  # 10
     """The tables, with an empty line between two, after a byte order mark."""
+    EXPORT_FORMAT_HOCR: _ExportFormat.ValueType  # 11
+    """hOCR 1.2, with boxes in the pixels of each page as it was sent."""
+    EXPORT_FORMAT_ALTO: _ExportFormat.ValueType  # 12
+    """ALTO 4.2, with those boxes too, and all the pages in one file."""
+    EXPORT_FORMAT_DOCX: _ExportFormat.ValueType  # 13
+    """For a word processor: joined as the Markdown is, with its figures. It comes at the end."""
+    EXPORT_FORMAT_CHUNKS: _ExportFormat.ValueType  # 14
+    """One object on each line, for each chunk: `text`, `headings`, `pages`, `boxes` and `flagged`."""
+    EXPORT_FORMAT_PASSAGES: _ExportFormat.ValueType  # 15
+    """One object on each line, for each whole block of the Markdown. Chunks are cut from these."""
 
 class ExportFormat(_ExportFormat, metaclass=_ExportFormatEnumTypeWrapper):
-    """The formats of Export. All but PDF, PDFA, XLSX and MARKDOWN_TAR are UTF-8."""
+    """The formats of Export. All but PDF, PDFA, XLSX, DOCX and MARKDOWN_TAR are UTF-8."""
 
 EXPORT_FORMAT_UNSPECIFIED: ExportFormat.ValueType  # 0
 """Markdown."""
@@ -103,6 +113,16 @@ EXPORT_FORMAT_XLSX: ExportFormat.ValueType  # 9
 """A workbook with a sheet for each table, after an index of them."""
 EXPORT_FORMAT_CSV: ExportFormat.ValueType  # 10
 """The tables, with an empty line between two, after a byte order mark."""
+EXPORT_FORMAT_HOCR: ExportFormat.ValueType  # 11
+"""hOCR 1.2, with boxes in the pixels of each page as it was sent."""
+EXPORT_FORMAT_ALTO: ExportFormat.ValueType  # 12
+"""ALTO 4.2, with those boxes too, and all the pages in one file."""
+EXPORT_FORMAT_DOCX: ExportFormat.ValueType  # 13
+"""For a word processor: joined as the Markdown is, with its figures. It comes at the end."""
+EXPORT_FORMAT_CHUNKS: ExportFormat.ValueType  # 14
+"""One object on each line, for each chunk: `text`, `headings`, `pages`, `boxes` and `flagged`."""
+EXPORT_FORMAT_PASSAGES: ExportFormat.ValueType  # 15
+"""One object on each line, for each whole block of the Markdown. Chunks are cut from these."""
 Global___ExportFormat: _TypeAlias = ExportFormat  # noqa: Y015
 
 @_typing.final
@@ -1874,6 +1894,7 @@ class ExportRequest(_message.Message):
     OMIT_MARGINS_FIELD_NUMBER: _builtins.int
     ALLOW_LOSS_FIELD_NUMBER: _builtins.int
     ORIGINAL_IMAGES_FIELD_NUMBER: _builtins.int
+    MAX_CHARS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     format: Global___ExportFormat.ValueType
@@ -1900,6 +1921,8 @@ class ExportRequest(_message.Message):
     """For PDF and PDFA: keep each image file as it was sent. Otherwise one whose Page has a `mesh`
     is shown as it was read, cropped and straight.
     """
+    max_chars: _builtins.int
+    """For CHUNKS: the most characters in one, from 32; 0 for 2000."""
     def __init__(
         self,
         *,
@@ -1912,10 +1935,11 @@ class ExportRequest(_message.Message):
         omit_margins: _builtins.bool = ...,
         allow_loss: _builtins.bool = ...,
         original_images: _builtins.bool = ...,
+        max_chars: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_loss", b"allow_loss", "figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "omit_margins", b"omit_margins", "original_images", b"original_images", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_loss", b"allow_loss", "figure_folder", b"figure_folder", "first_page", b"first_page", "follow", b"follow", "format", b"format", "last_page", b"last_page", "max_chars", b"max_chars", "omit_margins", b"omit_margins", "original_images", b"original_images", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

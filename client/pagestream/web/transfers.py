@@ -14,7 +14,7 @@ from fastapi.responses import Response, StreamingResponse
 
 from pagestream import AsyncSession, Receipt, SessionInfo
 from pagestream.formats import FORMATS, Format
-from pagestream.options import PdfOptions, PutOptions
+from pagestream.options import FormatOptions, PutOptions
 from pagestream.sources import OpenSource
 
 Answer = TypeVar("Answer", bound=Response)
@@ -79,10 +79,10 @@ async def export(
     format: Format,
     pages: range | None = None,
     partial: bool = False,
-    **pdf: Unpack[PdfOptions],
+    **format_options: Unpack[FormatOptions],
 ) -> StreamingResponse:
     """Answer with a session's export, and with a header that counts its flagged pages."""
-    parts = session.export(format, pages=pages, partial=partial, **pdf)
+    parts = session.export(format, pages=pages, partial=partial, **format_options)
     response, info = await download(parts, FORMATS[format].media_type), await session.status()
     response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
     return named(response, _stem(info) + FORMATS[format].suffix)

@@ -8,7 +8,7 @@ resources:
   - s3.yaml
   - network-policy.yaml
 images:
-  - {name: pagestream, newName: pagestream-cpu, newTag: 0.1.0}
+  - {name: pagestream, newName: pagestream-cpu, newTag: 0.3.0}
 patches:
   - path: deployment.yaml
 configMapGenerator:

@@ -12,7 +12,7 @@ components:
   - ../../components/gateway
   - ../../components/web
 images:
-  - {name: pagestream, newName: registry.example.com/pagestream-gpu, newTag: 0.1.0}
+  - {name: pagestream, newName: registry.example.com/pagestream-gpu, newTag: 0.3.0}
 patches:
   - path: deployment.yaml
 configMapGenerator:

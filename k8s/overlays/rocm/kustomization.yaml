@@ -7,6 +7,6 @@ resources:
 images:
   - name: registry.example.com/pagestream-gpu
     newName: registry.example.com/pagestream-rocm
-    newTag: 0.1.0
+    newTag: 0.3.0
 patches:
   - path: deployment.yaml

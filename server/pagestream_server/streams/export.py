@@ -3,9 +3,11 @@
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
+from pagestream.chunks import DEFAULT_MAX_CHARS, MIN_MAX_CHARS
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.document_pb2 import Page, Split
 from pagestream_page.results import Picture
+from pagestream_server.errors import InvalidRequestError
 from pagestream_server.store.records import SessionRecord
 from pagestream_server.streams.documents import documents
 from pagestream_server.streams.scans import Scans
@@ -30,6 +32,9 @@ class Export:
         self.session, self.model = asked.session_id, session.model
         self.figure_folder = asked.figure_folder or "figures"
         self.omit_margins = asked.omit_margins
+        self.max_chars = asked.max_chars or DEFAULT_MAX_CHARS
+        if self.max_chars < MIN_MAX_CHARS:
+            raise InvalidRequestError(f"chunks cannot be so small; give at least {MIN_MAX_CHARS}")
         # Filled in by `find_starts`.
         self.starts: set[int] = set()
 

@@ -33,7 +33,7 @@ def test_the_format_follows_the_outputs_name(run, tmp_path):
     assert run("read 1.png -o out.json").stdout == ""
     assert json.loads((tmp_path / "out.json").read_text())["markdown"] == markdown(1)
     run("read 1.png -o 1.png", expect=2)
-    run("read 1.png -o out.docx", expect=2)
+    run("read 1.png -o out.odt", expect=2)
     assert "cannot write" in one_line(run("read 1.png -o absent/out.md", expect=1))
 
 

@@ -8,8 +8,8 @@ import pymupdf
 import pytest
 from PIL import Image
 
-from pagestream.cli import page_lists
 from pagestream.cli.each import output_stems
+from pagestream.support import page_lists
 from tests.client.commands import Commands, identities_in, markdown, one_line, resume_command
 from tests.ops.credentials import ALICE, BOB, issue, write_tokens
 from tests.server.document.export.test_served import Scripted

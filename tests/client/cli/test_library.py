@@ -11,7 +11,8 @@ import pymupdf
 import pytest
 
 from pagestream import Client
-from pagestream.cli import library, own_server, running
+from pagestream.cli import library, running
+from pagestream.support import own_server
 from pagestream.support.locks import Lock
 from tests.client.commands import Commands, identities_in, read_until, resume_command, wait_for
 from tests.support import pages

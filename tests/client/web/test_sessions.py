@@ -75,6 +75,7 @@ async def test_read_gives_each_format_and_keeps_nothing(web, app, format):
     answer = await web.post(f"/v1/read?format={format}", files=files)
     start = {"pdf": b"%PDF", "pdfa": b"%PDF", "xlsx": b"PK", "html": b"<!doctype", "csv": b""}
     assert (answer.status_code, answer.headers["pagestream-flagged-pages"]) == (200, "0")
+    start |= {"docx": b"PK", "hocr": b"<?xml", "alto": b"<?xml"}
     assert answer.content.startswith(start[format]) if format in start else "page 2" in answer.text
     await eventually(lambda: is_empty(app.client))
 

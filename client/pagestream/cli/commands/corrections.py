@@ -10,7 +10,7 @@ import click
 
 from pagestream import ranges
 from pagestream.aio import AsyncSession
-from pagestream.cli import flags, page_lists
+from pagestream.cli import flags
 from pagestream.cli.inputs import gather, name_of
 from pagestream.cli.jobs import Job
 from pagestream.cli.output.screen import say
@@ -18,6 +18,7 @@ from pagestream.cli.running import FLAGGED, Run, command
 from pagestream.options import InputOptions
 from pagestream.ranges import Runs
 from pagestream.results import SessionInfo
+from pagestream.support import page_lists
 from pagestream.support.fencing import retry_if_fenced
 
 

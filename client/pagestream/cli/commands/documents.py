@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from pagestream.cli import flags, page_lists
+from pagestream.cli import flags
 from pagestream.cli.output.files import open_output
 from pagestream.cli.output.provenance import Origin
 from pagestream.cli.output.screen import say
@@ -15,6 +15,7 @@ from pagestream.cli.output.tables import table
 from pagestream.cli.running import Run, command
 from pagestream.formats import Format
 from pagestream.results import Hit
+from pagestream.support import page_lists
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

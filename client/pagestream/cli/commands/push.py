@@ -21,7 +21,7 @@ from pagestream.formats import Format
 @flags.flag("--session", metavar="ID", required=True, help="It is opened if it does not exist.")
 @flags.files
 @flags.output
-@flags.pdf
+@flags.format_options
 @flags.no_wait
 @flags.flag(
     "--sequence",
@@ -51,8 +51,10 @@ async def push(
     batch = Batch(
         gather(run, files, not skip_unreadable), flags.take_per_file(options), skip_unreadable
     )
-    pdf = flags.take_pdf(options)
-    with open_output(output, format, batch.files, overwrite=run.overwrite, pdf=pdf) as out:
+    format_options = flags.take_format_options(options)
+    with open_output(
+        output, format, batch.files, overwrite=run.overwrite, format_options=format_options
+    ) as out:
         async with run.connect(session, reads=True) as client:
             document = await client.open(session, **options)
             before = await status_for(document, None if no_wait else out)

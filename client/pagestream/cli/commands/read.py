@@ -101,7 +101,7 @@ async def read(
 
         if each and to.path and not is_one_workbook:
             outputs = OutputFolder(
-                to.path, to.format, options["drop_inputs"], run.overwrite, part, to.pdf
+                to.path, to.format, options["drop_inputs"], run.overwrite, part, to.format_options
             )
             documents = DocumentPerFile(batch, outputs)
             async with connected(documents.session_ids(session_id)) as client:

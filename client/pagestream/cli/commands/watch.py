@@ -262,7 +262,9 @@ async def watch(
     per_file = flags.take_per_file(options)
     kept = KeptLedger(ledger, to.fields) if ledger else None
     with Watcher(folder, timing, state=state) as watcher:
-        outputs = OutputFolder(output, to.format, options["drop_inputs"], pdf=to.pdf)
+        outputs = OutputFolder(
+            output, to.format, options["drop_inputs"], format_options=to.format_options
+        )
         async with run.connect(own=True, model=model) as client:
             # A wrong address or token should show now, and not when the first file comes.
             await client.info()

@@ -49,7 +49,7 @@ async def _parts(
             )
         else:
             export = session.export(
-                output.format, follow=follow, pages=run, partial=True, **output.pdf
+                output.format, follow=follow, pages=run, partial=True, **output.format_options
             )
         try:
             async with aclosing(export) as parts:

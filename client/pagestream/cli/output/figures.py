@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
+from pagestream.folder.files import FIGURES_MANIFEST
 from pagestream.transport.downloads import Figure
 
 # Tells a folder that we wrote, and that nobody has changed, from one that holds someone's work.
-MANIFEST = ".pagestream"
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    files = (path for path in folder.iterdir() if path.name != MANIFEST)
+    files = (path for path in folder.iterdir() if path.name != FIGURES_MANIFEST)
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
@@ -38,7 +38,7 @@ class Figures:
     def _is_ours(self, folder: Path) -> bool:
         """Whether it holds only the figures of the file that is about to be replaced."""
         try:
-            manifest = json.loads((folder / MANIFEST).read_text())
+            manifest = json.loads((folder / FIGURES_MANIFEST).read_text())
             is_intact = manifest == {"for": self._markdown.name, "files": _digests(folder)}
         except (OSError, ValueError):
             return False
@@ -61,7 +61,7 @@ class Figures:
                 self._draft.seek(start)
                 (partial / name).write_bytes(self._draft.read(size))
             manifest = {"for": self._markdown.name, "files": _digests(partial)}
-            (partial / MANIFEST).write_text(json.dumps(manifest))
+            (partial / FIGURES_MANIFEST).write_text(json.dumps(manifest))
             # It opens to those who may read the Markdown.
             readers = stat.S_IMODE(self._markdown.stat().st_mode) & 0o044
             partial.chmod(0o700 | readers | readers >> 2)

@@ -20,7 +20,7 @@ from pagestream.cli.output.figures import Figures
 from pagestream.cli.output.screen import say
 from pagestream.errors import PagestreamError
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
-from pagestream.options import PdfOptions
+from pagestream.options import FormatOptions
 from pagestream.sources import Source
 
 _NO_FIGURES = "--drop-inputs deletes the page images, so the Markdown has no figures"
@@ -76,7 +76,7 @@ class Output:
     is_draft: bool = False
     figures: Figures | None = None
     origin: provenance.Origin = field(default_factory=provenance.Origin)
-    pdf: PdfOptions = field(default_factory=PdfOptions)
+    format_options: FormatOptions = field(default_factory=FormatOptions)
 
     def restart(self) -> None:
         """Empty the draft and drop its figures, so that the document can be written again."""
@@ -93,12 +93,12 @@ class Output:
             self.figures = None
 
 
-def _stream(file: BinaryIO, format: Format, pdf: PdfOptions) -> Output:
+def _stream(file: BinaryIO, format: Format, format_options: FormatOptions) -> Output:
     if FORMATS[format].is_binary and file.isatty():
         raise click.UsageError(
             f"{format} would garble the terminal; give -o FILE, or redirect stdout"
         )
-    return Output(file, format, pdf=pdf)
+    return Output(file, format, format_options=format_options)
 
 
 @contextmanager
@@ -196,23 +196,23 @@ def open_output(
     overwrite: bool = False,
     figures: bool = True,
     may_replace: Callable[[provenance.Origin], bool] | None = None,
-    pdf: PdfOptions | None = None,
+    format_options: FormatOptions | None = None,
 ) -> Iterator[Output]:
     """Yield an output for `path`, or for stdout. A file appears only if the block succeeds.
 
     A name that the user gave replaces any earlier output. For a name that we chose, `may_replace`
     is asked with the new output's origin. Raises OutputTakenError if the file is to stay.
     """
-    pdf = pdf or PdfOptions()
+    format_options = format_options or FormatOptions()
     if path is None or str(path) == "-":
-        yield _stream(sys.stdout.buffer, format, pdf)
+        yield _stream(sys.stdout.buffer, format, format_options)
         return
     check_not_an_input(path, inputs)
     with ExitStack() as stack:
         if path.exists() and not path.is_file():
             with _creating(path):
                 stream = stack.enter_context(path.open("wb"))
-            yield _stream(stream, format, pdf)
+            yield _stream(stream, format, format_options)
             return
 
         def check() -> None:
@@ -232,7 +232,9 @@ def open_output(
         beside = Figures(target) if format == "md" else None
         if beside:
             stack.callback(beside.discard)
-        output = Output(draft, format, True, beside if figures else None, pdf=pdf)
+        output = Output(
+            draft, format, True, beside if figures else None, format_options=format_options
+        )
         yield output
         _publish(output, target, check)
         if beside:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from pagestream import ranges
-from pagestream.cli import page_lists
 from pagestream.cli.output.tables import table
 from pagestream.results import SessionInfo
 from pagestream.results_json import jsonable
+from pagestream.support import page_lists
 
 
 def _time(moment: datetime) -> str:

@@ -1,1 +1,1 @@
-"""Writes a document out as Markdown, text, JSON, a review page or a searchable PDF."""
+"""Writes a document out in each export format."""

@@ -36,11 +36,17 @@ def _html_rows(rows: Sequence[TableRow]) -> str:
     return _ALLOWED.clean(f"<table>{lines}</table>")[len("<table>") : -len("</table>")]
 
 
-def _pipe_rows(lines: tables.Grid, width: int) -> str:
+def pipe_rows(lines: tables.Grid, width: int) -> str:
+    """Return rows of a Markdown table, padded to `width` cells."""
     return "".join(
         f"| {' | '.join([*map(escape.cell, line), *[''] * (width - len(line))])} |\n"
         for line in lines
     )
+
+
+def pipe_header(header: list[str], width: int) -> str:
+    """Return the first row of a Markdown table, and the line below it."""
+    return pipe_rows([header], width) + f"|{' --- |' * width}\n"
 
 
 def _code(text: str) -> str:
@@ -132,7 +138,7 @@ class Writer:
                 return joint + self._rest(block)
             case More(block) if self._columns:
                 # The rows above are written, so a merged cell can only be laid out flat.
-                return _pipe_rows(tables.grid(block.rows) or [], self._columns)
+                return pipe_rows(tables.grid(block.rows) or [], self._columns)
             case More(block):
                 return _html_rows(block.rows)
             case End(hyphen):
@@ -140,8 +146,7 @@ class Writer:
                 return hyphen + closing
         assert isinstance(piece, Missing)
         self._lists.end()
-        fault = "is missing" if piece.wholly else "may be incomplete or wrong"
-        return self._apart(f"<!-- page {piece.position} {fault}: {piece.reason} -->\n")
+        return self._apart(f"<!-- {piece.notice} -->\n")
 
     def _apart(self, text: str) -> str:
         if text:
@@ -169,11 +174,8 @@ class Writer:
             return "<table>\n" + _html_rows(block.rows)
         header, *body = ([cell.text for cell in row.cells] for row in block.rows)
         self._columns = max(map(len, [header, *body]))
-        return (
-            _pipe_rows([header], self._columns)
-            + f"|{' --- |' * self._columns}\n"
-            + _pipe_rows(body, min(self._columns, _PADDED_COLUMNS))
-        )
+        padded = min(self._columns, _PADDED_COLUMNS)
+        return pipe_header(header, self._columns) + pipe_rows(body, padded)
 
 
 def render(blocks: Iterable[Block]) -> str:

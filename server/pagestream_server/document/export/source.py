@@ -20,6 +20,8 @@ class Document(Protocol):
     figure_folder: str
     # Whether the Markdown leaves out all that is labelled a header, a footer or a page number.
     omit_margins: bool
+    # The size of chunks.
+    max_chars: int
 
     @property
     def state(self) -> str:

@@ -126,4 +126,9 @@ WRITERS: dict[int, Callable[[Document], AsyncIterator[bytes]]] = {
     service_pb2.EXPORT_FORMAT_XLSX: _on_first_use("spreadsheets:write_xlsx"),
     service_pb2.EXPORT_FORMAT_CSV: _on_first_use("spreadsheets:write_csv"),
     service_pb2.EXPORT_FORMAT_MARKDOWN_TAR: _markdown_tar,
+    service_pb2.EXPORT_FORMAT_HOCR: _on_first_use("hocr:write"),
+    service_pb2.EXPORT_FORMAT_ALTO: _on_first_use("alto:write"),
+    service_pb2.EXPORT_FORMAT_DOCX: _on_first_use("docx.writer:write"),
+    service_pb2.EXPORT_FORMAT_CHUNKS: _on_first_use("passages:write_chunks"),
+    service_pb2.EXPORT_FORMAT_PASSAGES: _on_first_use("passages:write_passages"),
 }

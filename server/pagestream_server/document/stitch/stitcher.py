@@ -74,6 +74,12 @@ class Missing:
     reason: str
     wholly: bool = True
 
+    @property
+    def notice(self) -> str:
+        """What a reader is told."""
+        fault = "is missing" if self.wholly else "may be incomplete or wrong"
+        return f"page {self.position} {fault}: {self.reason}"
+
 
 Piece = Start | More | End | Missing
 _Item = tuple[Start, Role]
@@ -85,9 +91,14 @@ def _copy(block: pb.Block, text: str | None = None) -> pb.Block:
         label=block.label,
         level=block.level,
         page=block.page,
+        box=_box_of(block),
         rows=block.rows,
         text=block.text if text is None else text,
     )
+
+
+def _box_of(block: pb.Block) -> pb.Box | None:
+    return block.box if block.HasField("box") else None
 
 
 def _says_continued(block: pb.Block) -> bool:
@@ -268,7 +279,7 @@ class Stitcher:
         said = True if notices else False if captioned or self._turned > 1 else None
         if (rows := table.take(block, self._reach, said)) is None:
             return items
-        self._add_rows(table, rows)
+        self._add_rows(table, rows, block)
         repeated = {n for n in notices if blocks[n].text in table.notices}
         table.notices = {blocks[n].text for n in notices}
         return [
@@ -334,7 +345,7 @@ class Stitcher:
             marked = block.continuation and not self._turned
             rows = self._open.take(block, self._reach, None) if marked else None
             if rows is not None:
-                self._add_rows(self._open, rows)
+                self._add_rows(self._open, rows, block)
             return rows is not None
         if self._open is None:
             if not (self._ended and block.continuation and block.label == "text"):
@@ -351,12 +362,14 @@ class Stitcher:
         self._extend(More(_copy(block, text), joint))
         return True
 
-    def _add_rows(self, table: Table, rows: list[pb.TableRow]) -> None:
+    def _add_rows(self, table: Table, rows: list[pb.TableRow], source: pb.Block) -> None:
+        header = table.header if self._paused and rows else []
+        part = pb.Block(rows=header + rows, page=source.page, box=_box_of(source))
         if self._paused and rows:
-            self._extend(Start(pb.Block(rows=table.header + rows), repeated=len(table.header)))
+            self._extend(Start(part, repeated=len(header)))
             self._paused = False
         else:
-            self._extend(More(pb.Block(rows=rows)))
+            self._extend(More(part))
 
     def _extend(self, piece: Piece) -> None:
         self._out.append(piece)

@@ -25,7 +25,7 @@ class Scans:
     """A `Document` of (page, picture) pairs."""
 
     session, model, figure_folder, state = "minutes", "a-model", "figures", "complete"
-    omit_margins, starts = False, ()
+    omit_margins, starts, max_chars = False, (), 2000
 
     def __init__(self, sheets):
         self._sheets = sheets

@@ -1,4 +1,4 @@
-"""Starts a server for a command that is given none, and runs one that leaves nothing behind."""
+"""Starts a server for whoever is given none, and runs one that leaves nothing behind."""
 
 import asyncio
 import hashlib
@@ -18,7 +18,9 @@ from pagestream.errors import PagestreamError
 from pagestream.support.locks import Lock
 
 MODULE = "pagestream_server"
-_STOP_SECONDS = 20
+# As a server's address, the person's own.
+LIBRARY = "library"
+STOP_SECONDS = 20
 
 
 class ServerExitedError(Exception):
@@ -44,7 +46,7 @@ def check_installed() -> None:
     """Raise PagestreamError unless this install has the server."""
     if not is_installed():
         raise PagestreamError(
-            "this install is the client alone; pass --server HOST:PORT, "
+            "this install is the client alone; name a server with --server or PAGESTREAM_SERVER, "
             "or install Pagestream with its `server` extra"
         )
 
@@ -85,6 +87,6 @@ async def private_server(folder: Path, engine: str | None, model: str | None) ->
             yield f"unix:{socket}"
         finally:
             try:
-                await asyncio.to_thread(server.communicate, timeout=_STOP_SECONDS)
+                await asyncio.to_thread(server.communicate, timeout=STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 server.kill()

@@ -1,0 +1,1 @@
+"""Serves agents over the Model Context Protocol, for `pagestream mcp`."""

@@ -1,0 +1,1 @@
+"""Provides `pagestream.load`, which reads files and folders with nothing started beforehand."""
