@@ -48,6 +48,8 @@ _PALE = 0.45
 # A bar is this many times as high as wide. The margin begins so many letter heights from the text.
 _STROKE_ASPECT = 2.5
 _MARGIN = 3
+# A few characters that are less sure than this, and spell nothing, are nearly always wrong.
+_GUESS = 0.3
 # One component that inks this share of its line is no word.
 _SOLID = 0.45
 # A barcode has this many bars or more, each this many times as high as wide.
@@ -191,6 +193,8 @@ class Judge:
         is_slight = characters < _LONG_LINE and not (
             line.outline or is_figure or self._has_a_word(words)
         )
+        if is_slight and certainty < _GUESS and not self.makes_sense(words):
+            return True
         if is_slight and (self._is_in_texture(line) or self._is_a_stray_stroke(line, words)):
             return True
         if certainty >= (_SURE_IF_SHORT if is_short else SURE):

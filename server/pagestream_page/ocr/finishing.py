@@ -23,6 +23,8 @@ _SHORTEST_ORNAMENT = 2
 _SURE_WORD = 0.9
 # The noughts and crosses of a code or of a card's number repeat, as an ornament does.
 _MASKED_NUMBER = re.compile("000|[Xx]{4}|[0-9]{4}")
+# What is left of a ruling line sticks to a word as these. Only a listing has them there.
+_WALLS = re.compile(r"^[_|]+(?=[^\s_|])|(?<=[^\s_|])[_|]+$")
 _LONG_WORD = re.compile("[A-Za-z]{5,}")
 
 
@@ -91,6 +93,8 @@ class Finisher:
         # Faded type may have too little ink to show its pitch.
         if is_monospaced or line.outline:
             words = spacing.without_false_spaces(words, self._vocabulary)
+        if not is_monospaced:
+            words = [replace(w, text=_WALLS.sub("", w.text)) for w in words]
         words = self._amounts.mended(words, line.parts)
         for number in raised:
             words = typography.with_superscript(words, number)
