@@ -115,7 +115,7 @@ def _usual_shade(grey: Grey, area: _Area) -> Grey:
         _, nearest = cv2.distanceTransformWithLabels(
             (~is_inside).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
         )
-        samples = samples[is_inside][nearest - 1]
+        samples = samples[is_inside][nearest.astype(np.intp) - 1]
     medians = cv2.medianBlur(np.ascontiguousarray(samples), _SAMPLES)
     return np.asarray(cv2.resize(medians, grey.shape[::-1]))
 

@@ -1,6 +1,8 @@
 """Fills in a page's result from the model's text."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,6 +23,8 @@ from pagestream_server.document.parse.regions import RegionParser
 from pagestream_server.document.parse.unlimited_ocr import V1Parser, V2Parser
 from pagestream_server.document.status import fail
 
+log = logging.getLogger(__name__)
+
 PARSERS: dict[Grammar, type[Parser]] = {
     "unlimited-ocr-2": V2Parser,
     "unlimited-ocr": V1Parser,
@@ -28,6 +32,18 @@ PARSERS: dict[Grammar, type[Parser]] = {
     "regions": RegionParser,
     "markdown": MarkdownParser,
 }
+
+
+@contextmanager
+def _failing_alone(page: pb.Page) -> Iterator[None]:
+    """Fail a page whose text raises an error, since reading it again would raise it for ever."""
+    try:
+        yield
+    except Exception:
+        log.exception("the text of page %d could not be made into a result", page.number)
+        del page.blocks[:], page.lines[:]
+        page.markdown = ""
+        fail(page, "unreadable", "its text raised an error in the server, whose log has the cause")
 
 
 def _parse(read: PageText, grammar: Grammar) -> list[Parsed]:
@@ -44,6 +60,11 @@ def _set_blocks(page: pb.Page, blocks: Iterable[pb.Block]) -> None:
 
 def fill(page: pb.Page, read: PageText, grammar: Grammar, confidence: bool = True) -> None:
     """Set a page's raw text, blocks, Markdown and status from what the model wrote."""
+    with _failing_alone(page):
+        _fill(page, read, grammar, confidence)
+
+
+def _fill(page: pb.Page, read: PageText, grammar: Grammar, confidence: bool) -> None:
     page.raw, page.kv_tokens = read.text, read.kv_tokens
     parsed = _parse(read, grammar)
     if confidence and read.logprobs:
@@ -112,8 +133,9 @@ def check(page: pb.Page, glyphs: GlyphStatistics, retry: PageText | None = None)
 
 def _set_content(page: pb.Page, content: pb.Page) -> None:
     page.status = pb.PAGE_STATUS_OK
-    page.lines.extend(content.lines)
-    _set_blocks(page, content.blocks)
+    with _failing_alone(page):
+        page.lines.extend(content.lines)
+        _set_blocks(page, content.blocks)
     if any(block.label == "formula" and not block.text for block in page.blocks):
         page.reason = "formula"
         page.detail = "it has formulas, which are kept as pictures and not transcribed"
@@ -161,6 +183,8 @@ def fill_from_reading(page: pb.Page, reading: Reading) -> None:
     assert reading.content is not None
     page.raw, page.language = recognition.text, "+".join(recognition.languages)
     _set_content(page, reading.content)
+    if page.status == pb.PAGE_STATUS_FAILED:
+        return
     unread = plausibility.unread_print(page, recognition)
     if doubt := plausibility.against_recognition(page, recognition, unread):
         page.status, (page.reason, page.detail) = pb.PAGE_STATUS_SUSPECT, doubt

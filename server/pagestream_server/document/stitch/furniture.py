@@ -25,7 +25,7 @@ _MOST_ON_A_PAGE = 16
 _MOST_LOST = 4
 
 _FOLIO = re.compile(
-    r"(?P<word>page |p\. ?)?[-\u2013\u2014\[( ]{0,3}(?P<number>[1-9][0-9]{0,4}|[ivx]{1,6})"
+    r"(?P<word>page |p\. ?)?[-\u2013\u2014\[( ]{0,3}(?P<number>[1-9][0-9]{0,4}|(?a:[ivx]{1,6}))"
     r"[-\u2013\u2014\]). ]{0,3}(?P<total>(?:of|/) ?[1-9][0-9]{0,2}|of [0-9]{4,5})?",
     re.IGNORECASE,
 )
