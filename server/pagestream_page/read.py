@@ -49,7 +49,7 @@ def read_page(
     A page that has text to recognise is first shown to `is_wanted`, which may know it already. Then
     `on_line` gets the text of each line, with its newline, as soon as that is read.
     """
-    rendered, _, ink, grey, images = render.prepare(file, index, options, MAX_TILED_EDGE)
+    rendered, _, ink, grey, images, codes = render.prepare(file, index, options, MAX_TILED_EDGE)
     if rendered.content is not None and grey is not None:
         rendered = pictures.with_text(rendered, grey, images, options)
     if ink and options.digest:
@@ -57,8 +57,10 @@ def read_page(
     if ink is None or not is_wanted(rendered):
         return Reading(rendered)
     if options.extent == "sample":
-        ink = Ink.of(_busiest_band(ink.grey))
-    recognition = recognize(ink, options, on_line)
+        ink, codes = Ink.of(_busiest_band(ink.grey)), ()
+    # The squares of a code would pass for letters, and hide the size of the real ones.
+    recognition = recognize(ink.without(codes), options, on_line)
+    recognition.pictures.extend(codes)
     if options.extent != "blocks":
         return Reading(rendered, recognition)
     content = scan.lay_out(recognition, Image.fromarray(ink.grey), options.confidence)

@@ -16,6 +16,7 @@ from pagestream_page.decode.source import MAX_EDGE, MAX_TILED_EDGE, Raster, Text
 from pagestream_page.decode.source import Page as FilePage
 from pagestream_page.geometry import Rect
 from pagestream_page.image import barcodes, blank, colour, encoding, separators, strips, upright
+from pagestream_page.image.barcodes import Barcode
 from pagestream_page.image.ink import Grey, Ink
 from pagestream_page.inputs import InputFile, Limits, UnreadableError
 from pagestream_page.layout.text_layer import lay_out
@@ -37,10 +38,11 @@ class Prepared(NamedTuple):
     # Of a page from its text layer: its upright pixels, and where images lie in them from 0 to 1.
     grey: Grey | None = None
     pictures: Sequence[Rect] = ()
+    # Of a scan: where its barcodes lie, in pixels.
+    barcodes: Sequence[Rect] = ()
 
 
-def _with_barcodes(rendered: Rendered, grey: Grey, dpi: float) -> Rendered:
-    codes = barcodes.find(grey)
+def _with_barcodes(rendered: Rendered, grey: Grey, dpi: float, codes: list[Barcode]) -> Rendered:
     beside = separators.beside_barcodes(grey, dpi, codes)
     return replace(rendered, barcodes=barcodes.texts(codes), beside_barcodes=beside)
 
@@ -60,7 +62,8 @@ def _from_text_layer(page: FilePage, text: TextLayer, rotation: int) -> Prepared
         born_digital=True,
         content=content,
     )
-    return Prepared(_with_barcodes(rendered, grey, raster.dpi), grey=grey, pictures=pictures)
+    rendered = _with_barcodes(rendered, grey, raster.dpi, barcodes.find(grey))
+    return Prepared(rendered, grey=grey, pictures=pictures)
 
 
 def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptions) -> Prepared:
@@ -93,7 +96,9 @@ def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptio
     )
     if empty:
         return Prepared(rendered)
-    return Prepared(_with_barcodes(rendered, ink.grey, raster.dpi), raster, ink)
+    codes = barcodes.find(ink.grey)
+    rendered = _with_barcodes(rendered, ink.grey, raster.dpi, codes)
+    return Prepared(rendered, raster, ink, barcodes=[code.box for code in codes])
 
 
 def prepare(file: InputFile, index: int, options: RenderOptions, max_edge: int) -> Prepared:

@@ -47,10 +47,15 @@ _PART_GAP_EMS = 0.4
 _SCRIPT_SIZE_RATIO = 0.85
 
 
+def has_maths(words: list[Word]) -> bool:
+    """Return whether any of these words has a sign that only mathematics uses."""
+    return bool(_MATHS.search(text_of(words)))
+
+
 def may_be_formula(row: Line) -> bool:
     """Return whether a row that is set off from the text looks like mathematics."""
     is_garbled = fmean(word.confidence for word in row) < _GARBLED_CONFIDENCE
-    return is_garbled or bool(_MATHS.search(text_of(row)))
+    return is_garbled or has_maths(row)
 
 
 def _is_garbled(words: list[Word]) -> bool:

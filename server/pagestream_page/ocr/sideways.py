@@ -8,7 +8,7 @@ import numpy as np
 
 from pagestream_page.geometry import Rect, Word
 from pagestream_page.image.ink import Boxes, Ink, sizes
-from pagestream_page.ocr import line_images, text_lines
+from pagestream_page.ocr import cascade, line_images, text_lines
 from pagestream_page.ocr.bidi import in_reading_order
 from pagestream_page.ocr.plan import Plan
 from pagestream_page.ocr.recognizer import confidence
@@ -97,8 +97,12 @@ def _as_word(plan: Plan, line: TextLine) -> tuple[Word, bool] | None:
         words = plan.first.read(image, plan.vocabulary)
         # Turned digits and bars make sure readings too.
         if any(len(set(word.text)) >= _FEWEST_LETTERS for word in words):
-            readings.append((words, turns == _UPWARDS))
-    words, is_upwards = max(readings, key=lambda one: confidence(one[0]), default=([], False))
+            readings.append((words, image, turns == _UPWARDS))
+    if not readings:
+        return None
+    words, image, is_upwards = max(readings, key=lambda one: confidence(one[0]))
+    if plan.strong and confidence(words) >= _BORNE_OUT:
+        words = cascade.merged(words, plan.strong.read(image, plan.vocabulary), plan.vocabulary)
     text = " ".join(word.text for word in in_reading_order(words))
     word = Word(text, line.box, confidence(words))
     return (word, is_upwards) if word.confidence >= _BORNE_OUT else None
