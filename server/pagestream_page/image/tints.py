@@ -164,19 +164,18 @@ def _holds_print(grey: Grey, area: _Area, text_size: float) -> bool:
     return bool(np.count_nonzero(slope[is_core] < _FLAT) >= _FLAT_SHARE * is_core.sum())
 
 
-def _on_paper(grey: Grey, area: _Area) -> Grey:
+def _on_paper(grey: Grey, area: _Area, is_covered: Any, paper: float) -> Grey:
     """Return an image with the print of an area darker than the paper around it, and no tint."""
-    mask, size, _ = area
-    ground = _ground(grey, area)
+    mask, ground = area.mask, _ground(grey, area)
     darkness = cv2.divide(cv2.absdiff(grey, ground), np.maximum(ground, ~ground), scale=255)
     # What is left of grain or of a halftone is up to about twice the median.
     floor = min(2 * float(np.median(darkness[::3, ::3][mask[::3, ::3] > 0])), _PRINT_CONTRAST)
-    # The tint's edge is soft, so it reaches a little beyond its mask.
-    covered = cv2.dilate(mask, kernel(size, size))
-    around = grey[cv2.dilate(covered, kernel(5, 5)) > covered]
-    paper = float(np.percentile(around, 75)) if around.size else 255
+    # A shadow fades out, so its print is put on the paper just around it, to leave no step.
+    around = grey[cv2.dilate(is_covered.view(np.uint8), kernel(5, 5)) > is_covered]
+    if around.size:
+        paper = max(float(np.percentile(around, 75)), paper - _FAINTEST_TINT)
     shades = paper * (1 - (np.arange(256) - floor).clip(0) / (255 - floor))
-    return np.where(covered > 0, cv2.LUT(darkness, shades.astype(np.uint8)), grey)
+    return np.asarray(cv2.LUT(darkness, shades.astype(np.uint8)))
 
 
 def _descreened(grey: Grey, is_tinted: Mask, paper: float, size: float) -> Grey:
@@ -226,16 +225,19 @@ def _flattened(grey: Grey, paper: float, size: float) -> tuple[Grey, list[Rect]]
     """Return a part of a page without its tints, and the boxes of those that are in a table."""
     step = max(round(size / _FINE), 1)
     reduced, result, bands = _reduced(grey, step), grey, []
+    is_done = np.zeros(grey.shape, bool)
     for box, area in _areas(reduced, paper, size / step):
         if not _holds_print(reduced[crop(box)], area, size / step):
             continue
         box, mask = box.scaled(step), np.zeros_like(grey)
         mask[crop(box)] = area.mask.repeat(step, axis=0).repeat(step, axis=1)
         place = crop(box, 2 * area.size * step)
+        area = area._replace(mask=mask[place], size=area.size * step)
+        # The tint's edge is soft, so it reaches a little beyond its mask, but not into the next.
+        is_covered = cv2.dilate(area.mask, kernel(area.size, area.size)) > is_done[place]
         result = grey.copy() if result is grey else result
-        result[place] = _on_paper(
-            result[place], area._replace(mask=mask[place], size=area.size * step)
-        )
+        np.copyto(result[place], _on_paper(grey[place], area, is_covered, paper), where=is_covered)
+        is_done[place] |= area.mask > 0
         if _is_rectangle(area.mask) and _has_gap(result[crop(box)], size):
             bands.append(box)
     return result, bands

@@ -2,7 +2,7 @@
 
 from pagestream_page.geometry import Rect, Region, Word
 from pagestream_page.layout import formulas, zones
-from pagestream_page.layout.lines import font_size
+from pagestream_page.layout.lines import font_size, text_of
 from pagestream_page.layout.regions import lies_in, region_of, share_a_column
 from pagestream_page.layout.ruling import Ruling
 from pagestream_page.layout.zones import Zone
@@ -14,6 +14,8 @@ _MARGIN_SHARE = 0.12
 # A caption begins within this of its picture, and is shorter than a column of text.
 _CAPTION_GAP_EMS = 2.5
 _MAX_CAPTION_ROWS = 6
+# Specks pass for this many characters.
+_SPECK_LETTERS = 2
 # A zone that is this much larger than the text is a heading.
 _HEADING_SIZE_RATIO = 1.2
 
@@ -47,7 +49,7 @@ def margins_and_captions(
         return None
     body, size = Rect.around(zone.box for zone in prose), font_size(words)
     kinds = {zone: _kind(zone, body, paper, pictures, size) for zone in others}
-    inner = [zone for zone in text if not kinds[zone]]
+    inner = [zone for zone in text if not kinds[zone] and len(text_of(zone.words)) > _SPECK_LETTERS]
     # Short zones side by side may be the cells of a table.
     if zones.side_by_side([zone.box for zone in inner]) or any(
         formulas.has_maths(zone.words) for zone in prose + inner

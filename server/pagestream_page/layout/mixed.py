@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image
 
 from pagestream_page.geometry import Rect, Region, Word
-from pagestream_page.layout import figures, zones
+from pagestream_page.layout import articles, figures, zones
 from pagestream_page.layout.lines import font_size
 from pagestream_page.layout.order import Part, in_order
 from pagestream_page.layout.paragraphs import Paragraphs, corrected
@@ -99,13 +99,17 @@ def regions(
     page: Any = None,
 ) -> list[Region]:
     """Return the regions of these words, with the `known` ones in order among them."""
-    # PyMuPDF is slow to import, and a scan of plain prose never needs it.
-    from pagestream_page.layout import model
-
     size = font_size(words)
-    shown = nullcontext(page) if page else model.synthetic_page(image, paper, words, ruling.rules)
-    with shown as seen:
-        predicted = model.regions(seen, words)
+    predicted = None if page else articles.margins_and_captions(words, ruling, paper, pictures)
+    if predicted is None:
+        # PyMuPDF is slow to import, and a scan of prose never needs it.
+        from pagestream_page.layout import model
+
+        rules = ruling.rules
+        with (
+            nullcontext(page) if page else model.synthetic_page(image, paper, words, rules) as seen
+        ):
+            predicted = model.regions(seen, words)
 
     found = predicted_tables.find(predicted, words, ruling)
     charts = [table for table in found if not page and checks.is_chart(table, pictures)]

@@ -80,7 +80,7 @@ class Finisher:
             text = typography.as_one_letter(typography.in_its_case(word.text, parts), parts, size)
             text = numbers.with_sign(typography.with_capital_i(text, parts, line), parts)
             if len(words) == 1:
-                text = typography.as_nought(text, parts, size)
+                text = numbers.with_both_ones(typography.as_nought(text, parts, size), parts)
             result.append(replace(word, text=text))
         return result
 

@@ -30,6 +30,8 @@ _SURE_MARK = 0.7
 
 # These are shares of a digit's height.
 _SHORTEST_DIGIT = 0.7
+# No digit but a 1 is narrower.
+_NARROW = 0.55
 _SMALLEST_MARK, _LARGEST_MARK = 0.08, 0.45
 # A comma hangs further than this below the baseline.
 _TAIL = 0.11
@@ -85,6 +87,15 @@ def with_sign(text: str, parts: Boxes) -> str:
     is_before = right <= digits.left + 1 and digits.left - right < digits.height / 2
     is_minus = is_flat and is_midway and is_before and right - left < digits.height
     return f"-{match[1]}" if is_minus else text
+
+
+def with_both_ones(text: str, parts: Boxes) -> str:
+    """Read two narrow digits as 11, which a recogniser runs together when they stand alone."""
+    if text != "1" or len(parts) != 2:
+        return text
+    width, height = sizes(parts)
+    are_alike = np.ptp(height) <= 1 + _TAIL * height.max() and np.ptp(width) <= 2
+    return "11" if are_alike and _NARROW * height.min() > width.max() else text
 
 
 class Amounts:

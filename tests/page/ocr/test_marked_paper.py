@@ -190,6 +190,7 @@ def test_leaders_are_not_read(sheet, words, leader):
 
 def test_signs_points_lone_dashes_and_lone_characters_are_kept(sheet, words):
     rows = [["North", "-7", "7.3", "C"], ["South", "-", "-1.15", "0"], ["West", "-0.7", "-", "S"]]
+    rows.append(["East", "11", "1", "111"])
     for line, row in enumerate(rows, 2):
         sheet.row(line, row)
     read = [word.replace("\N{EN DASH}", "-") for word in words(sheet.scan())]

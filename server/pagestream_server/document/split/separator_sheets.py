@@ -15,7 +15,7 @@ PATCH = "PATCHT"
 _CAPTION_LENGTH = 40
 # One in so many of a caption's characters may be misread, beside those that look alike.
 _CHARACTERS_PER_MISREADING = 5
-_LOOK_ALIKE = str.maketrans("oilsb", "01158")
+_LOOK_ALIKE = str.maketrans("oilsbg", "011586")
 # A recogniser may make this many letters of the barcode itself.
 _STRAY_LETTERS = 2
 # A printed PATCHT sheet may say what it is, in up to this many letters.
