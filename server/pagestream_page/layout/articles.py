@@ -10,7 +10,7 @@ from pagestream_page.layout.zones import Zone
 # Headings, captions and running heads leave at least this share of an article's words to its prose.
 _PROSE_SHARE = 0.88
 # A running head lies within this share of the top or the bottom.
-_MARGIN_SHARE = 0.12
+_MARGIN_SHARE = 0.18
 # A caption begins within this of its picture, and is shorter than a column of text.
 _CAPTION_GAP_EMS = 2.5
 _MAX_CAPTION_ROWS = 6

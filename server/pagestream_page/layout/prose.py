@@ -23,6 +23,8 @@ _BROKEN_ROW_SHARE = 1 / 6
 # A paragraph's first line is indented a little, and a formula or a running head a lot.
 _INDENT_EMS = 0.6
 _DISPLAY_INDENT_EMS = 3
+# So many rows that end at one place were justified to it.
+_NARROWED_ROWS = 3
 # Lines are at most double-spaced, and paragraphs are further apart than lines.
 _SINGLE_SPACING_EMS = 1.4
 _DOUBLE_SPACING_EMS = 2.5
@@ -95,7 +97,10 @@ class Column:
         first = row.words[0]
         # A line of Chinese or Japanese could have been broken after any character.
         needed = size if is_unspaced(first.text, first.text) else first.box.width
-        had_room = self._box.right - above.box.right > needed + size
+        # Text that flows round a picture has a margin of its own, which its last rows show.
+        ends = [other.box.right for other in paragraph[-_NARROWED_ROWS:]]
+        is_narrowed = len(ends) == _NARROWED_ROWS and max(ends) - min(ends) < size / 2
+        had_room = not is_narrowed and self._box.right - above.box.right > needed + size
         if row.is_item and (paragraph[0].is_item or had_room or above.text[-1] in ".:;"):
             return False
         if row.text[0].islower() or above.text.endswith("-"):
