@@ -193,7 +193,8 @@ class Judge:
         is_slight = characters < _LONG_LINE and not (
             line.outline or is_figure or self._has_a_word(words)
         )
-        if is_slight and certainty < _GUESS and not self.makes_sense(words):
+        # One letter alone is unsure in any case, since S and s have one shape.
+        if is_slight and certainty < _GUESS and len(line.parts) > 1 and not self.makes_sense(words):
             return True
         if is_slight and (self._is_in_texture(line) or self._is_a_stray_stroke(line, words)):
             return True

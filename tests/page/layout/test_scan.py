@@ -15,7 +15,7 @@ def cached_images():
 
 def test_the_layout_model_leaves_no_picture_of_the_page_in_memory(monkeypatch):
     columns = [
-        [Word("harbour", Rect(x, y, x + 100, y + 22), 0.99) for x in range(left, left + 440, 112)]
+        [Word("Harbour", Rect(x, y, x + 100, y + 22), 0.99) for x in range(left, left + 440, 112)]
         for left in (80, 680)
         for y in range(200, 1400, 36)
     ]

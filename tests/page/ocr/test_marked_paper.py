@@ -12,12 +12,10 @@ from pagestream.v1 import document_pb2 as pb
 from tests.support import typeset
 from tests.support.recognizers import result
 
+pytestmark = pytest.mark.slow
+
 # Each is one of PDF's standard fonts, its size, and the scan's resolution.
-STYLES = [
-    ("tiro", 11, 200),
-    pytest.param(("helv", 9, 300), marks=pytest.mark.slow),
-    pytest.param(("cour", 12, 240), marks=pytest.mark.slow),
-]
+STYLES = [("tiro", 11, 200), ("helv", 9, 300), ("cour", 12, 240)]
 INTRODUCTION = "Members are asked to read this page, and to keep it."
 ROWS = [
     ["Orchard", "Baxter", "214", "36.50"],
@@ -190,7 +188,7 @@ def test_leaders_are_not_read(sheet, words, leader):
 
 def test_signs_points_lone_dashes_and_lone_characters_are_kept(sheet, words):
     rows = [["North", "-7", "7.3", "C"], ["South", "-", "-1.15", "0"], ["West", "-0.7", "-", "S"]]
-    rows.append(["East", "11", "1", "111"])
+    rows.append(["Centre", "11", "1", "111"])
     for line, row in enumerate(rows, 2):
         sheet.row(line, row)
     read = [word.replace("\N{EN DASH}", "-") for word in words(sheet.scan())]
@@ -240,7 +238,7 @@ def dotted(lines, pitch=5):
     return Image.fromarray(image).filter(ImageFilter.GaussianBlur(0.6))
 
 
-@pytest.mark.parametrize("recognizer", ["tesseract", pytest.param("auto", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("recognizer", ["tesseract", "auto"])
 def test_dotted_print_is_read_or_flagged(tmp_path, recognizer):
     lines = ["GOODS RECEIVED NOTE", "TIMBER 46 LENGTHS", "TOTAL 327.95"]
     dotted(lines).save(path := tmp_path / "page.png")

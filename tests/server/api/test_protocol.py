@@ -4,6 +4,7 @@ import asyncio
 
 import grpc
 import pytest
+from google.protobuf.message_factory import GetMessageClass
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
@@ -95,7 +96,7 @@ async def test_every_call_that_names_a_session_refuses_an_unknown_one(app):
         if method.name == "Feed":
             call = collect(app.stub.Feed([attach("../nobody")]))
         elif method.name != "OpenSession" and "session_id" in method.input_type.fields_by_name:
-            request = getattr(pb, method.input_type.name)(session_id="../nobody")
+            request = GetMessageClass(method.input_type)(session_id="../nobody")
             if method.name == "MovePages":
                 request.pages.first = request.pages.last = 1
             call = getattr(app.stub, method.name)([request] if method.client_streaming else request)

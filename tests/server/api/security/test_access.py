@@ -48,6 +48,7 @@ async def shared(folder, **tenants):
 
 ONE, FILE = {"first": 1, "last": 1}, pages.tiny(2)
 FIELDS = {
+    "CorrectField": {"number": 1, "name": "vendor", "value": "Harbour Stores"},
     **{name: {"pages": [ONE]} for name in ("RetryPages", "ExcludePages")},
     "MovePages": {"pages": ONE},
     "CorrectPage": {"number": 1, "new_text": "mine"},
