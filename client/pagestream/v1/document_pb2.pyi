@@ -475,7 +475,8 @@ class Block(_message.Message):
     HEADING_SIZE_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """An open set: text, title, header, footer, page_number, page_footnote, image, image_caption,
-    table, equation, formula (one that is kept as a picture), code, list, and others.
+    table, equation, formula (one that is kept as a picture), code, list, unread (print that
+    could not be read), and others.
     """
     text: _builtins.str
     """Plain text, with maths as LaTeX. For a table, a line for each row with tabs between cells."""

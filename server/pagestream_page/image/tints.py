@@ -179,19 +179,22 @@ def _on_paper(grey: Grey, area: _Area, is_covered: Any, paper: float) -> Grey:
 
 
 def _descreened(grey: Grey, is_tinted: Mask, paper: float, size: float) -> Grey:
-    """Blur each tinted area of an image that is a halftone, as grey is in a bilevel scan."""
+    """Blur the tinted parts of an image that are a halftone, as grey is in a bilevel scan."""
     _, is_dark = cv2.threshold(grey, paper - 2 * _PRINT_CONTRAST, 1, cv2.THRESH_BINARY_INV)
-    areas, is_screened = Components.of(is_tinted), np.zeros_like(is_tinted)
-    for index, area in enumerate(areas.areas):
-        box, mask = areas.cut_out(index)
-        marks = cv2.bitwise_and(is_dark[crop(box)], mask)
-        dots, _ = cv2.findContours(marks, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        if len(dots) * size**2 > _HALFTONE_DOTS * area:
-            is_screened[crop(box)] |= mask
+    marks = cv2.bitwise_and(is_dark, is_tinted)
+    dots, _ = cv2.findContours(marks, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    if len(dots) < _HALFTONE_DOTS**2:
+        return grey
+    x, y = np.array([dot[0, 0] for dot in dots]).T
+    density = np.zeros(grey.shape, np.float32)
+    density[y, x] = size**2
+    is_screened = (cv2.blur(density, (round(3 * size), round(size))) > _HALFTONE_DOTS).view(
+        np.uint8
+    )
     if not is_screened.any():
         return grey
     sigma = max(_DESCREEN * size, _FINEST_BLUR)
-    near = cv2.dilate(is_screened, kernel(2 * size, size))
+    near = cv2.dilate(is_screened, kernel(4 * size, size))
     return np.where(near > 0, cv2.GaussianBlur(grey, (0, 0), sigma), grey)
 
 

@@ -6,6 +6,7 @@ from itertools import compress, groupby, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from rapidfuzz.distance import Indel
 
 from pagestream_page.geometry import Line, Word
 from pagestream_page.ocr.line_images import LineImage
@@ -22,6 +23,8 @@ _KNOWN_ODDS = 4
 _NOTHING = 0.3
 # Once this share of a line is in doubt, the rest is worth reading with it, for the context.
 _MOSTLY = 0.5
+# Two readings of the same print have more than this share of their letters in common.
+_ALIKE = 0.5
 # Recognisers differ in the shapes of quotation marks and dashes, which is no disagreement.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
@@ -107,11 +110,15 @@ def overruled(words: Line, witnesses: Line, vocabulary: Vocabulary) -> Line:
     """Put a weaker reader's sure words in place of those that make no sense or are guesses."""
     result = []
     for own, theirs in _side_by_side(words, witnesses):
-        text, is_covered = _plain(own), len(_plain(theirs)) >= len(_plain(own)) - 1
-        is_known = all(vocabulary.knows(word.text) for word in own) and len(own) <= len(theirs)
-        if text == _plain(theirs) and len(own) <= len(theirs):
+        text, other = _plain(own), _plain(theirs)
+        is_known = all(vocabulary.knows(word.text) for word in own)
+        # The weaker reader may have seen only a part of the stretch, or the line next to it.
+        is_same_print = (
+            len(other) >= len(text) - 1 and Indel.normalized_similarity(text, other) > _ALIKE
+        )
+        if text == other and (is_known or len(own) <= len(theirs)):
             result += _with_confidence(own, least=_AGREED)
-        elif own and theirs and is_covered and (not is_known or confidence(own) < _NOTHING):
+        elif is_same_print and (not is_known or confidence(own) < _NOTHING):
             result += _with_confidence(theirs, _DISPUTED)
         else:
             result += own

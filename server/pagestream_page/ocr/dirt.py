@@ -193,8 +193,9 @@ class Judge:
         is_slight = characters < _LONG_LINE and not (
             line.outline or is_figure or self._has_a_word(words)
         )
-        # One letter alone is unsure in any case, since S and s have one shape.
-        if is_slight and certainty < _GUESS and len(line.parts) > 1 and not self.makes_sense(words):
+        # A sign or a lone S, which has the shape of an s, makes a right reading unsure.
+        is_letters = len(line.parts) > 1 and not any(c.isdecimal() for w in words for c in w.text)
+        if is_slight and is_letters and certainty < _GUESS and not self.makes_sense(words):
             return True
         if is_slight and (self._is_in_texture(line) or self._is_a_stray_stroke(line, words)):
             return True

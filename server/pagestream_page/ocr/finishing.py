@@ -81,7 +81,7 @@ class Finisher:
             text = numbers.with_sign(typography.with_capital_i(text, parts, line), parts)
             if len(words) == 1:
                 text = numbers.with_both_ones(typography.as_nought(text, parts, size), parts)
-            result.append(replace(word, text=text))
+            result.append(replace(word, text=spacing.with_ells(text, self._vocabulary)))
         return result
 
     def finished(self, line: TextLine, words: Line, raised: Line) -> Line:
@@ -92,7 +92,7 @@ class Finisher:
         is_monospaced = typography.is_monospaced(line)
         # Faded type may have too little ink to show its pitch.
         if is_monospaced or line.outline:
-            words = spacing.without_false_spaces(words, self._vocabulary)
+            words = spacing.without_false_spaces(words, self._vocabulary, is_monospaced)
         if not is_monospaced:
             words = [replace(w, text=_WALLS.sub("", w.text)) for w in words]
         words = self._amounts.mended(words, line.parts)

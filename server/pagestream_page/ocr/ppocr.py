@@ -1,16 +1,20 @@
 """Reads lines with PaddleOCR's PP-OCR."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from pagestream_page.geometry import Line
 from pagestream_page.image.ink import resized
 from pagestream_page.models import ModelError
 from pagestream_page.ocr import ctc
 from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.recognizer import Recognizer, centred
+from pagestream_page.ocr.vocabulary import Vocabulary
 from pagestream_page.runtime import Model
 
 # In pixels: the height of the network's input, and the width of one step of its output.
@@ -20,6 +24,9 @@ _STRIDE = 8
 _SQUEEZE = 0.9
 # As a share of a line's height: the paper that it needs at each end.
 _MARGIN = 0.12
+# It takes a colon or a bracket with paper around it for the wide one of Chinese.
+_NARROW = str.maketrans("\uff1a\uff1b\uff0c\uff08\uff09\uff01\uff1f", ":;,()!?")
+_UNSPACED_LETTER = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 
 
 @contextmanager
@@ -65,6 +72,13 @@ class PpOcr(Recognizer):
             characters = _characters(self._model, file)
         labels: dict[ctc.Labels, str] = {(label,): text for label, text in enumerate(characters)}
         super().__init__(labels, blank=0, space=len(characters) - 1)
+
+    def read(self, image: LineImage, vocabulary: Vocabulary) -> Line:
+        """Return a line's words, with wide punctuation only if it has Chinese or Japanese."""
+        words = super().read(image, vocabulary)
+        if any(_UNSPACED_LETTER.search(word.text) for word in words):
+            return words
+        return [replace(word, text=word.text.translate(_NARROW)) for word in words]
 
     def _padded(self, image: LineImage) -> LineImage:
         return image.widened(_MARGIN)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from pagestream_page.geometry import Rect, Word
-from pagestream_page.ocr import cascade, ctc
+from pagestream_page.ocr import cascade, ctc, loaded, spacing
 from pagestream_page.ocr.line_images import LineImage
 from pagestream_page.ocr.vocabulary import Vocabulary
+from tests.support.recognizers import models_of
 
 
 def line(*words):
@@ -46,3 +47,11 @@ def test_the_beam_search_sums_the_paths_of_each_reading():
         (): 0.36,
         (1,): 0.64,
     }
+
+
+def test_a_typewriters_l_is_no_figure_and_its_false_spaces_are_closed():
+    english = Vocabulary([loaded.trained_data(models_of().tesseract["eng"])])
+    assert spacing.with_ells("[Sa1es] Bi11#7 Xq11 A1", english) == "[Sales] Bill#7 Xq11 A1"
+    words = line(("Bi", 0, 22, 1), ("11", 28, 46, 1), ("to", 64, 86, 1), ("11", 102, 120, 1))
+    mended = spacing.without_false_spaces(words, english, is_monospaced=True)
+    assert [word.text for word in mended] == ["Bill", "to", "11"]
