@@ -8,7 +8,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from pagestream_page.image.ink import Components, Ink
 from pagestream_page.inputs import InputFile, UnreadableError
@@ -147,3 +147,42 @@ def test_a_clear_page_number_at_the_edge_of_a_tight_scan_is_kept(tmp_path):
     *_, bottom = ImageOps.invert(image).getbbox()
     reading = typeset.read(image.crop((0, 0, image.width, bottom + 6)), tmp_path)
     assert reading.recognition.text.split()[-1] == "27"
+
+
+def scribbled(seed):
+    """Blots, frames, rings, dots and words of any size and colour, on a sheet of any shape."""
+    random = np.random.default_rng(seed)
+    size = random.choice([12, 60, 300, 700], 2).tolist()
+
+    def colour():
+        return tuple(random.choice([0, 90, 200, 255], 3 if seed % 2 else 1).tolist() * 3)[:3]
+
+    image = Image.new("RGB", size, colour() if seed % 5 == 0 else "white")
+    pen = ImageDraw.Draw(image)
+    for _ in range(random.integers(1, 40)):
+        x, y = (random.random(2) * size - 10).tolist()
+        width, height = (2 ** (random.random(2) * 8)).tolist()
+        box, kind = (x, y, x + width, y + height), random.integers(5)
+        if kind == 0:
+            pen.rectangle(box, colour())
+        elif kind == 1:
+            for at in range(random.integers(1, 6)):
+                pen.rectangle((x + at * height, y, x + (at + 1) * height, y + height), None, 0)
+        elif kind == 2:
+            pen.ellipse(box, None, colour(), 2)
+        else:
+            text = ["Total 12.50 I -7", "." * 30, "*" * 12, "0"][random.integers(4)]
+            pen.text((x, y), text, colour(), font_size=int(random.integers(6, 50)))
+    return image
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30))
+def test_any_marks_give_a_reading_whose_boxes_are_on_the_page(tmp_path, seed):
+    reading = typeset.read(scribbled(seed), tmp_path, installed=["eng"], is_retry=True)
+    if reading.recognition:
+        assert bool(reading.content.lines) <= bool(reading.recognition.lines)
+        boxes = [word.box for line in reading.content.lines for word in line.words]
+        assert all(0 <= b.left <= b.right <= 1 and 0 <= b.top <= b.bottom <= 1 for b in boxes)
+    else:
+        assert reading.rendered.black

@@ -188,13 +188,11 @@ def _descreened(grey: Grey, is_tinted: Mask, paper: float, size: float) -> Grey:
     x, y = np.array([dot[0, 0] for dot in dots]).T
     density = np.zeros(grey.shape, np.float32)
     density[y, x] = size**2
-    is_screened = (cv2.blur(density, (round(3 * size), round(size))) > _HALFTONE_DOTS).view(
-        np.uint8
-    )
+    is_screened = cv2.blur(density, (round(3 * size), round(size))) > _HALFTONE_DOTS
     if not is_screened.any():
         return grey
     sigma = max(_DESCREEN * size, _FINEST_BLUR)
-    near = cv2.dilate(is_screened, kernel(4 * size, size))
+    near = cv2.dilate(is_screened.view(np.uint8), kernel(4 * size, size))
     return np.where(near > 0, cv2.GaussianBlur(grey, (0, 0), sigma), grey)
 
 
