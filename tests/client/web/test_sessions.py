@@ -150,6 +150,7 @@ ODD = [
 
 
 @pytest.mark.parametrize("odd", ODD, ids=ascii)
+@pytest.mark.slow
 async def test_no_odd_value_is_a_server_error(web, app, odd):
     await collect(app.client.read(pages.tiny(1), "s"))
     text, one = quote(odd, safe="", errors="surrogatepass"), pages.tiny(1)

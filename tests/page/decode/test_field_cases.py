@@ -183,6 +183,7 @@ def test_the_price_list_of_2000_cells_is_read(read, default_cases):
     assert [cell.text for cell in cells] == document[0].get_text().split()
 
 
+@pytest.mark.slow
 async def test_a_page_whose_layer_takes_too_long_goes_to_the_engine(app, monkeypatch, caplog):
     monkeypatch.setattr(jobs, "_LAYER_SHARE", 1e-5)
     document, _ = table_page(5000, "cells")

@@ -33,6 +33,7 @@ def test_white_words_behind_print_are_left_out(default_cases, tmp_path):
 
 
 @pytest.mark.parametrize("kind", hiding.HIDDEN)
+@pytest.mark.slow
 def test_letters_that_do_not_show_are_left_out(saved, kind):
     page = hiding.HIDDEN[kind]()
     assert text_of(saved(page.parent.tobytes())) == PROSE * 3 + "Paid to -Smith today"

@@ -165,7 +165,7 @@ async def test_corrections_and_the_migration_of_stored_bytes_on_postgresql(clust
     with psycopg.connect(database) as connection:
         for table, columns in {
             "sessions": "layout rereads edits input_bytes offered_epoch carries "
-            "engine guest waiting reread_engines title split rotations languages",
+            "engine guest waiting reread_engines title split rotations languages fields",
             "events": "status fingerprint",
             "inputs": "selection password created_at rotation replaces insert_after",
         }.items():

@@ -115,6 +115,7 @@ def notes_of(data):
         return sorted(str(one.Contents) for one in found if one.get("/Contents"))
 
 
+@pytest.mark.slow
 async def test_pdfa_keeps_notes_and_refuses_to_drop_an_attachment(
     client, default_cases, verapdf, tmp_path
 ):
@@ -128,6 +129,7 @@ async def test_pdfa_keeps_notes_and_refuses_to_drop_an_attachment(
     assert (report := verapdf(tmp_path)).startswith("PASS "), report
 
 
+@pytest.mark.slow
 async def test_pdfa_keeps_comments_on_drawn_and_on_vector_pages(client, corpus, verapdf, tmp_path):
     sent = pymupdf.open(corpus / "documents/long-riscv-spec.pdf")
     sent.select([20])

@@ -65,6 +65,7 @@ async def test_covered_text_is_in_no_export_and_no_search(
 
 
 @pytest.mark.parametrize("kind", hiding.HIDDEN)
+@pytest.mark.slow
 async def test_hidden_letters_are_taken_out_of_a_page_that_stays_as_it_was(client, kind):
     sent = hiding.HIDDEN[kind]().parent.tobytes()
     session = await read(client, sent)
@@ -77,12 +78,14 @@ async def test_hidden_letters_are_taken_out_of_a_page_that_stays_as_it_was(clien
 
 
 @pytest.mark.parametrize("kind", hiding.SHOWN)
+@pytest.mark.slow
 async def test_letters_that_show_stay_in_the_pdf(client, kind):
     sent = hiding.SHOWN[kind]().parent.tobytes()
     data = await exported(await read(client, sent))
     assert (looks(data), texts(data)) == (looks(sent), texts(sent))
 
 
+@pytest.mark.slow
 async def test_a_page_that_stays_vectors_in_pdfa_loses_its_hidden_letters(
     client, corpus, verapdf, tmp_path
 ):
@@ -289,6 +292,7 @@ def _check_pages(data, expected):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 async def test_after_any_corrections_exclusions_and_splits_each_export_has_just_its_text(
     client, seed
 ):
