@@ -69,6 +69,6 @@ def test_unreadable_print_in_a_pasted_image_flags_a_born_digital_page(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "reason"), [("250", "unsure"), ("572", ""), ("084", "")])
+@pytest.mark.parametrize(("name", "reason"), [("326", "unsure"), ("572", ""), ("084", "")])
 def test_a_receipt_is_flagged_by_how_much_of_it_is_unsure(real_paper, name, reason):
-    assert result(real_paper / f"receipts/{name}.jpg", languages=["eng"]).reason == reason
+    assert result(real_paper / f"receipts/{name}.jpg", "auto", languages=["eng"]).reason == reason
