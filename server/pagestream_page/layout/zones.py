@@ -28,10 +28,9 @@ _SHORT_LEADING_EMS = 2
 _DOUBLE_SPACING_EMS = 2.8
 # A recogniser measures sizes roughly, so only a greater change than this begins another zone.
 _SIZE_RATIO = 1.4
-# Even in a newspaper a line of prose is this wide, and most lines fill most of their column.
+# Even in a newspaper a line of prose is this wide, and there are several.
 _PROSE_WIDTH_EMS = 8
 _PROSE_LINES = 3
-_FULL_SHARE = 0.75
 # Prose is broken anywhere, so at least this share of its lines begin without a capital.
 _RUN_ON_SHARE = 0.4
 # A longer column of single words is a list, and not the values of a form's fields.

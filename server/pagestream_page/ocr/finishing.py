@@ -84,9 +84,8 @@ class Finisher:
             result.append(replace(word, text=spacing.with_ells(text, self._vocabulary)))
         return result
 
-    def finished(self, line: TextLine, words: Line, raised: Line) -> Line:
-        """Return a line's words in reading order, with their true boxes and its raised numbers."""
-        ornaments = [word for word in words if self.is_ornament(word, line)]
+    def finished(self, line: TextLine, words: Line, ornaments: Line, raised: Line) -> Line:
+        """Return a line's words but its ornaments, in order, with true boxes and raised numbers."""
         fitted = zip(words, self._fitted(words, line), strict=True)
         words = [word for rough, word in fitted if rough not in ornaments]
         is_monospaced = typography.is_monospaced(line)

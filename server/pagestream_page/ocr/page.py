@@ -32,14 +32,14 @@ def _text_lines(how: plan.Plan, reader: Reader, judge: dirt.Judge) -> Iterator[_
     parted = [finisher.without_superscripts(line) for line in level]
     readings = reader.read([line for line, _ in parted])
     for (line, raised), words in zip(parted, readings, strict=True):
-        rest = [word for word in words if not finisher.is_ornament(word, line)]
+        ornaments = [word for word in words if finisher.is_ornament(word, line)]
+        rest = [word for word in words if word not in ornaments]
         is_text = bool(rest) and not judge.is_dirt(line, rest)
-        is_adorned = len(rest) < len(words)
-        if is_adorned and not line.outline:
+        if ornaments and not line.outline:
             is_text &= confidence(rest) >= dirt.SURE or judge.makes_sense(rest)
-        words = finisher.finished(line, words, raised) if is_text else []
+        words = finisher.finished(line, words, ornaments, raised) if is_text else []
         # The words beside an ornament need not fill the line.
-        yield _Outcome(line.box, words, not (is_adorned and words) and judge.is_unread(line, words))
+        yield _Outcome(line.box, words, not (ornaments and words) and judge.is_unread(line, words))
     for word in turned:
         yield _Outcome(word.box, [word])
     for box in unread:
