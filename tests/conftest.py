@@ -105,7 +105,7 @@ def program():
     return find
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 async def browser(program):
     async with async_playwright() as playwright:
         started = await playwright.chromium.launch(executable_path=program("chromium"))

@@ -1,11 +1,10 @@
 // What a person can do to a document, or to one of its pages.
 
-import { call, codeOf, nameOf, request, url } from "./api.js";
-import { choose, scan, send } from "./intake.js";
-import { ask, askFor, h, menu, notify, sentence } from "./ui.js";
+import { call, codeOf } from "./api.js";
+import { remove, rename } from "./filing.js";
+import { askFor, confirm, menu, notify } from "./ui.js";
 
 /**
- * @import { Info, Run } from "./api.js"
  * @import { Schemas } from "./routes.js"
  * @import { DocumentView } from "./document.js"
  */
@@ -19,93 +18,6 @@ const RULES = {
   file: "At each file",
 };
 
-/**
- * @param {string} title
- * @param {string} verb
- * @param {string} why
- */
-export const confirm = (title, verb, why) => ask(title, verb, h("p", {}, why));
-
-/** @param {Info} info */
-export async function rename(info) {
-  const title = await askFor("Rename", "Save", "Name", { value: nameOf(info), maxLength: 256 });
-  if (title === null) return;
-  await call("PATCH /v1/sessions/{id}", { path: { id: info.session }, json: { title } });
-}
-
-/** @param {Info} info */
-export async function remove(info) {
-  const why = "Its scans and its text are deleted for good.";
-  if (!(await confirm(`Delete ${nameOf(info)}?`, "Delete", why))) return false;
-  await call("DELETE /v1/sessions/{id}", { path: { id: info.session } });
-  return true;
-}
-
-/**
- * Saves a PDF, and asks first if it cannot keep a signature, a password or an attachment.
- * A plain link could not show that question.
- * @param {(allowLoss: boolean) => string} link
- */
-async function savePdf(link) {
-  notify("The PDF is being written.");
-  const response = await request(link(false)).catch(async (error) => {
-    if (codeOf(error) !== "WOULD_LOSE") throw error;
-    const why = sentence(new Error(error.message.replace(/; [^;]*$/, "")));
-    return (await confirm("Download it anyway?", "Download", why)) ? request(link(true)) : null;
-  });
-  if (response) await save(response);
-}
-
-/** @param {Response} response */
-async function save(response) {
-  const [, name] = response.headers.get("Content-Disposition")?.split("UTF-8''") ?? [];
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: decodeURIComponent(name ?? "") }).click();
-  URL.revokeObjectURL(href);
-}
-
-/**
- * Offers one ledger of these sessions' documents, as far as they are read.
- * @param {string[]} sessions
- */
-export function downloadLedger(sessions) {
-  /** @param {Schemas["Ledger"]["format"]} format */
-  async function get(format) {
-    notify("The ledger is being written.");
-    /** @type {Schemas["Ledger"]} */
-    const asked = { sessions, format, partial: true };
-    const sent = { body: JSON.stringify(asked), headers: { "Content-Type": "application/json" } };
-    await save(await request(url("POST /v1/ledger", {}), { method: "POST", ...sent }));
-  }
-  menu("Download the ledger", [
-    ["Workbook", () => get("xlsx")],
-    ["CSV", () => get("csv")],
-    ["JSON", () => get("json")],
-  ]);
-}
-
-/**
- * @param {DocumentView} view
- * @param {Run} [pages]
- */
-export function download({ info, path, server }, pages) {
-  const partial = info.state !== "complete";
-  /**
-   * @param {Schemas["FormatChoice"]["name"]} format
-   * @param {boolean} [allow_loss]
-   */
-  const link = (format, allow_loss) =>
-    url("GET /v1/sessions/{id}/export", { path, query: { format, partial, allow_loss, ...pages } });
-  const title = partial ? "Download the pages that are read so far" : "Download";
-  menu(
-    title,
-    server.formats.map(({ name, label }) => [
-      label,
-      name.startsWith("pdf") ? () => savePdf((allowLoss) => link(name, allowLoss)) : link(name),
-    ]),
-  );
-}
-
 /** @param {DocumentView} view */
 export async function copy({ info, path }) {
   if (!isSecureContext) throw new Error("a browser copies only over HTTPS; download the Markdown");
@@ -117,47 +29,6 @@ export async function copy({ info, path }) {
   notify(partial ? "The pages that are read so far are copied." : "The Markdown is copied.");
 }
 
-/**
- * @param {DocumentView} view
- * @param {File[]} files
- * @param {import("./intake.js").Place} [place] By default, the end.
- */
-export async function add(view, files, place) {
-  place ??= view.info.state === "open" ? {} : { after: view.order.at(-1) ?? 0 };
-  await send(view.server, view.info.session, files, place);
-  await view.refresh();
-}
-
-/**
- * @param {DocumentView} view
- * @param {string} title
- * @param {import("./intake.js").Place} [place]
- */
-function offerSources(view, title, place) {
-  const query = place ?? (view.info.state === "open" ? {} : { after: view.order.at(-1) ?? 0 });
-  const scanOne = () =>
-    view.change(call("POST /v1/sessions/{id}/scan-one", { path: view.path, query, json: {} }));
-  menu(title, [
-    ["Choose a file", async () => add(view, await choose({ multiple: !place?.replace }), place)],
-    matchMedia("(pointer: coarse)").matches && [
-      "Take a photo",
-      async () => add(view, await choose({ camera: true }), place),
-    ],
-    view.server.can_scan && ["Scan one side", scanOne],
-  ]);
-}
-
-/**
- * Scans on, or with `finish` ends the document, which a scanner may still hold sheets of.
- * @param {DocumentView} view
- * @param {boolean} finish
- */
-export async function goOn(view, finish) {
-  const { session, labels } = view.info;
-  if (view.isScanning) await scan(session, labels.duplex === "true", finish);
-  else await view.change(call("POST /v1/sessions/{id}/finish", { path: view.path }));
-}
-
 /** @param {DocumentView} view */
 export function documentMenu(view) {
   const split = (/** @type {string} */ rule) => () => view.split({ rule });
@@ -167,7 +38,7 @@ export function documentMenu(view) {
       Object.entries(RULES).map(([rule, label]) => [label, split(rule)]),
     );
   menu(view.name, [
-    ["Add pages…", () => offerSources(view, "Add pages")],
+    ["Add pages…", () => view.tray.offer("Add pages")],
     ["Split into documents…", rules],
     ["Rename…", () => rename({ ...view.info, title: view.name }).then(() => view.refresh())],
     [
@@ -229,7 +100,7 @@ export function pageMenu(view, number) {
   async function rescan() {
     const why = "The new scan takes the place of this one and of its text.";
     if (await confirm(`Rescan page ${at + 1}?`, "Continue", why))
-      offerSources(view, "Rescan", { replace: number });
+      view.tray.offer("Rescan", { replace: number });
   }
   async function addText() {
     const text = await askFor("Add a paragraph", "Add", "Text");
@@ -255,7 +126,7 @@ export function pageMenu(view, number) {
     order.length > 1 && ["Move…", move],
     ["Leave out", leaveOut],
     ["Rescan…", rescan],
-    ["Insert before…", () => offerSources(view, "Insert pages", { after: order[at - 1] ?? 0 })],
+    ["Insert before…", () => view.tray.offer("Insert pages", { after: order[at - 1] ?? 0 })],
     ["Read again…", engines],
     at > 0 && [begins ? "Join to the document before" : "Start a new document here", split],
     ["Add a paragraph…", addText],

@@ -1,11 +1,13 @@
 // The view of one document, which follows its session's events.
 
-import { add, copy, documentMenu, download, goOn } from "./actions.js";
+import { copy, documentMenu } from "./actions.js";
+import { keepPlace, libraryLink } from "./address.js";
 import { call, nameOf, numbersIn, url } from "./api.js";
+import { download } from "./downloads.js";
 import { allowEditing } from "./editing.js";
 import { Fields } from "./fields.js";
-import { accept } from "./intake.js";
 import { Sheets } from "./sheets.js";
+import { Tray } from "./tray.js";
 import { attempt, button, count, h, notify } from "./ui.js";
 
 /**
@@ -35,8 +37,6 @@ export class DocumentView {
     title: "Next flagged page (F)",
     className: "alarm",
   });
-  #scanMore = button("Scan more", () => goOn(this, false));
-  #finish = button("Finish", () => goOn(this, true), { title: "No more pages will come" });
   /** @type {EventSource | undefined} */
   #events;
   /** @type {{done: number, at: number} | undefined} When pages were first seen to be read. */
@@ -60,10 +60,10 @@ export class DocumentView {
     this.path = { id: info.session };
     this.sheets = new Sheets(this);
     this.fields = new Fields(this);
+    this.tray = new Tray(this);
     this.#cursor = info.last_event_id;
     signal.addEventListener("abort", () => this.#events?.close());
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
-    accept((files) => attempt(() => add(this, files)), signal);
     allowEditing(this, this.sheets.pages);
     this.#take(info);
     if (!this.hasEnded) this.#follow();
@@ -73,17 +73,11 @@ export class DocumentView {
     return ["complete", "cancelled"].includes(this.info.state);
   }
 
-  get isScanning() {
-    return this.server.can_scan && this.info.labels.source === "scanner";
-  }
-
   get elements() {
     const { thumbs, pages, leftOut } = this.sheets;
     const tools = h(
       "div",
       { className: "tools" },
-      this.#scanMore,
-      this.#finish,
       this.#flagged,
       button("Next doubt", () => this.nextDoubt(), {
         title: "Next doubtful word (D)",
@@ -95,14 +89,28 @@ export class DocumentView {
     );
     const home = h(
       "a",
-      { href: "#/", title: "All documents" },
+      { href: libraryLink(), title: "All documents" },
       h("img", { src: "/icon.svg", alt: "All documents" }),
     );
     return [
       h("header", {}, home, this.#title, this.#progress, this.#status, tools),
       h("nav", { className: "rail", ariaLabel: "Pages" }, thumbs),
-      h("main", { className: "document" }, this.#banner, pages, leftOut),
+      h("main", { className: "document" }, this.#banner, pages, leftOut, this.tray.element),
     ];
+  }
+
+  /**
+   * Goes to the place that the address names, and from then on keeps the address up to date.
+   * @param {import("./address.js").Address} address
+   */
+  async open({ position }) {
+    const note = () => {
+      const sheet = document.elementFromPoint(innerWidth / 2, innerHeight / 3)?.closest(".sheet");
+      if (sheet?.id) keepPlace(Number(sheet.id.replace("page-", "")));
+    };
+    addEventListener("scrollend", note, { signal: this.signal });
+    const number = this.order[position - 1];
+    if (number) await this.sheets.show(number);
   }
 
   /**
@@ -193,8 +201,7 @@ export class DocumentView {
       hidden: this.hasEnded || done >= all,
     });
     Object.assign(this.#flagged, { textContent: `${flagged} flagged`, hidden: !flagged });
-    this.#finish.hidden = state !== "open" || !all;
-    this.#scanMore.hidden = this.#finish.hidden || !this.isScanning;
+    this.tray.update();
     this.#banner.textContent = this.#isLost
       ? "The connection is lost, and is being tried again. No page is lost."
       : (waiting && `The pages are waiting: ${waiting}.`) ||

@@ -1,8 +1,7 @@
 // Lets a person change a paragraph or a cell where it stands.
 
-import { confirm } from "./actions.js";
 import { codeOf } from "./api.js";
-import { attempt, notify, sentence } from "./ui.js";
+import { attempt, confirm, notify, sentence } from "./ui.js";
 
 export const FIELDS = ".block > :not(table), .block td";
 

@@ -4,7 +4,13 @@ import { ApiError, call, codeOf } from "./api.js";
 import { ask, askFor, h, notify, sentence } from "./ui.js";
 
 /**
- * @typedef {{after?: number, replace?: number}} Place
+ * @typedef {object} Place
+ * @property {number} [after]
+ * @property {number} [replace]
+ * @property {(receipt: import("./routes.js").Schemas["Receipt"]) => unknown} [onStored]
+ */
+
+/**
  * @typedef {{engine?: string, language?: string, duplex?: boolean}} Choices
  */
 
@@ -69,7 +75,7 @@ async function sendOne(id, file, place) {
  * @param {File[]} files
  * @param {Place} place
  */
-export async function send(server, id, files, place = {}) {
+export async function send(server, id, files, { onStored, ...place } = {}) {
   let taken = 0;
   sending++;
   for (const file of files.toSorted((a, b) =>
@@ -81,8 +87,9 @@ export async function send(server, id, files, place = {}) {
         const limit = `${server.max_input_bytes / 2 ** 20} MiB`;
         throw new ApiError(`it is larger than ${limit}; split it`, "INPUT_TOO_LARGE");
       }
-      const { pages } = await sendOne(id, file, place);
-      if (place.after !== undefined) place = { after: pages.last };
+      const receipt = await sendOne(id, file, place);
+      onStored?.(receipt);
+      if (place.after !== undefined) place = { after: receipt.pages.last };
       taken++;
     } catch (error) {
       notify(`${file.name} was not added. ${sentence(error)}`, { isError: true });

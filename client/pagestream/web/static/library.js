@@ -1,7 +1,8 @@
 // The first view: where pages come in, and the list of documents.
 
-import { downloadLedger, rename, remove } from "./actions.js";
 import { call, nameOf } from "./api.js";
+import { downloadLedger } from "./downloads.js";
+import { remove, rename } from "./filing.js";
 import { accept, choose, read, scanNew } from "./intake.js";
 import { attempt, button, count, h, sentence } from "./ui.js";
 

@@ -1,5 +1,6 @@
 // Shows the view that the address names, so that a reload comes back to it.
 
+import { currentAddress } from "./address.js";
 import { call, codeOf } from "./api.js";
 import { DocumentView } from "./document.js";
 import { showLibrary } from "./library.js";
@@ -36,41 +37,23 @@ function failure(error) {
   return state("This document is not here", "It has been deleted, or has expired.", back);
 }
 
-/**
- * Keeps the page at the top of the window in the address.
- * @param {DocumentView} view
- */
-function keepPlace({ info, signal }) {
-  const note = () => {
-    const slot = document
-      .elementFromPoint(innerWidth / 2, innerHeight / 3)
-      ?.closest(".slot .sheet");
-    const position = slot?.id.replace("page-", "");
-    if (position)
-      history.replaceState(null, "", `#/documents/${encodeURIComponent(info.session)}/${position}`);
-  };
-  addEventListener("scrollend", note, { signal });
-}
-
 async function route() {
   shown.abort();
   const { signal } = (shown = new AbortController());
-  const [, kind, id, position] = location.hash.split("/");
   try {
+    const address = currentAddress();
     const known = (server ??= await call("GET /v1/info", {}));
-    if (kind !== "documents") {
+    if (!address.id) {
       const elements = await showLibrary(known, signal);
       if (!signal.aborted) root.replaceChildren(...elements);
       return;
     }
-    const info = await call("GET /v1/sessions/{id}", { path: { id: decodeURIComponent(id) } });
+    const info = await call("GET /v1/sessions/{id}", { path: { id: address.id } });
     if (signal.aborted) return;
     const view = new DocumentView(known, info, signal);
     root.replaceChildren(...view.elements);
     scrollTo(0, 0);
-    keepPlace(view);
-    const number = view.order[Number(position) - 1];
-    if (number) await view.sheets.show(number);
+    await view.open(address);
   } catch (error) {
     if (!signal.aborted) root.replaceChildren(failure(error));
   }

@@ -1,7 +1,8 @@
 // Keeps a place and a thumbnail for each page, and fetches only those that are in sight.
 
-import { download, pageMenu } from "./actions.js";
+import { pageMenu } from "./actions.js";
 import { call, numbersIn, url } from "./api.js";
+import { download } from "./downloads.js";
 import { FIELDS } from "./editing.js";
 import { button, count, h, sentence } from "./ui.js";
 
@@ -97,9 +98,10 @@ export class Sheets {
   }
 
   /** @param {import("./api.js").Part} part */
-  #divider({ number, title, pages, doubts }) {
+  #divider(part) {
+    const { number, title, pages, doubts } = part;
     const size = count(pages.last - pages.first + 1, "page");
-    const get = button("Download", () => download(this.#view, pages), {
+    const get = button("Download", () => download(this.#view, part), {
       ariaLabel: `Download document ${number}`,
     });
     return h(

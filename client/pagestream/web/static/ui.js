@@ -18,15 +18,17 @@ export function h(tag, properties = {}, ...children) {
 /**
  * Shows a message at the foot of the window, and returns what removes it.
  * @param {string} message
- * @param {{undo?: () => unknown, isError?: boolean, stays?: boolean}} how
+ * @param {{undo?: () => unknown, isError?: boolean, stays?: boolean, topic?: string}} how
  */
-export function notify(message, { undo, isError = false, stays = isError } = {}) {
+export function notify(message, { undo, isError = false, stays = isError, topic = message } = {}) {
+  dismiss(topic);
   const notice = h(
     "div",
     { className: isError ? "notice error" : "notice" },
     h("span", {}, message),
   );
   const remove = () => notice.remove();
+  notice.dataset.topic = topic;
   if (undo) notice.append(button("Undo", () => (remove(), undo())));
   if (isError) notice.append(button("Dismiss", remove));
   for (const older of document.querySelectorAll(".notice.passing")) older.remove();
@@ -35,6 +37,13 @@ export function notify(message, { undo, isError = false, stays = isError } = {})
   if (!stays) setTimeout(remove, undo ? 20000 : 4000);
   return remove;
 }
+
+/**
+ * Removes the message about a topic, since its cause has gone.
+ * @param {string} topic
+ */
+export const dismiss = (topic) =>
+  document.querySelector(`.notice[data-topic="${CSS.escape(topic)}"]`)?.remove();
 
 /** @param {unknown} error */
 export function sentence(error) {
@@ -97,6 +106,13 @@ export function ask(title, verb, ...fields) {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
   });
 }
+
+/**
+ * @param {string} title
+ * @param {string} verb
+ * @param {string} why
+ */
+export const confirm = (title, verb, why) => ask(title, verb, h("p", {}, why));
 
 /**
  * Asks for some text. Returns null if the question is cancelled.
