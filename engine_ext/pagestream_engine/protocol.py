@@ -172,6 +172,8 @@ class PageText(Struct, frozen=True, tag=True):
     tokens: int = 0
     # Why there is no text, if this page alone has failed.
     error: str = ""
+    # Why it is `truncated`, if a model server is the cause.
+    cut_off_by: str = ""
 
 
 class WindowEnd(Struct, frozen=True, tag=True):

@@ -9,7 +9,10 @@ import json
 from aiohttp import web
 from PIL import Image
 
+from pagestream_engine.chat.model import QUESTION
 from tests.support import pages
+
+DONE = b"data: [DONE]\n\n"
 
 
 def images_of(body):
@@ -22,8 +25,8 @@ def identities_of(body):
     return [image.width - pages.BASE for image in images_of(body)]
 
 
-def event(text="", finish=None, logprob=None):
-    choice = {"delta": {"content": text}, "finish_reason": finish}
+def event(text="", finish=None, logprob=None, **delta):
+    choice = {"delta": {"content": text, **delta}, "finish_reason": finish}
     if logprob is not None:
         choice["logprobs"] = {"content": [{"logprob": logprob}]}
     return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
@@ -42,9 +45,11 @@ class ModelServer:
 
     def __init__(self, answer=by_identity, model="some-vlm", owner="vllm", key=None):
         self.answer, self.model, self.owner, self.key = answer, model, owner, key
-        self.requests = []
+        self.requests, self.headers = [], []
         self.in_flight = self.most_in_flight = self.port = 0
         self.delay = 0
+        # What the model writes when it is tested for thoughts. That is not among `requests`.
+        self.reply = "OK"
 
     @property
     def url(self):
@@ -65,11 +70,15 @@ class ModelServer:
         await asyncio.sleep(self.delay)
         pieces = (text[at : at + 4] for at in range(0, len(text), 4))
         yield b"".join(event(piece, logprob=-0.01) for piece in pieces)
-        yield event(finish="stop") + b"data: [DONE]\n\n"
+        yield event(finish="stop") + DONE
 
     async def _complete(self, request):
-        self.requests.append(body := await request.json())
-        answer = self._refusal(request)
+        body, answer = await request.json(), self._refusal(request)
+        if body["messages"][0]["content"] == QUESTION:
+            answer = self.reply
+        else:
+            self.requests.append(body)
+            self.headers.append(request.headers)
         answer = self.answer(body) if answer is None else answer
         if isinstance(answer, web.Response):
             return answer

@@ -25,8 +25,7 @@ class InProcess:
         await self._engine.warm_up()
 
     async def close(self):
-        if hasattr(self._engine, "close"):
-            await self._engine.close()
+        pass
 
     async def wait_until_alive(self):
         pass

@@ -17,11 +17,12 @@ TEMPLATE \"\"\"<|start_of_role|>user<|end_of_role|>{{{{ .Prompt }}}}<|end_of_tex
 PARAMETER num_ctx 8192
 """
 TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHAT = """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
 _TEXT_MODELFILE = """FROM {}
-TEMPLATE \"\"\"{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
-{{{{ .Content }}}}<|im_end|>
-{{{{ end }}}}<|im_start|>assistant
-\"\"\"
+TEMPLATE \"\"\"{}\"\"\"
 PARAMETER stop <|im_end|>
 PARAMETER num_ctx {}
 PARAMETER num_thread 1
@@ -32,9 +33,10 @@ def serving(folder):
     return _serving(folder, "granite-docling", _MODELFILE.format(*gguf_files.granite_docling()))
 
 
-def serving_text(folder, context, model=TEXT_MODEL):
+def serving_text(folder, context, model=TEXT_MODEL, template=CHAT, parameters=""):
     """Serves an instruction model as `text`."""
-    return _serving(folder, "text", _TEXT_MODELFILE.format(gguf_files.smollm(model), context))
+    modelfile = _TEXT_MODELFILE.format(gguf_files.smollm(model), template, context)
+    return _serving(folder, "text", modelfile + parameters)
 
 
 @contextlib.contextmanager

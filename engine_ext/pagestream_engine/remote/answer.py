@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from pagestream_engine.chat.pieces import Piece, tokens_in
 from pagestream_engine.loops import LoopWatch
 from pagestream_engine.protocol import Delta, PageText
-from pagestream_engine.remote.client import Piece
 
 _MARKER = "<PAGE>"
 # llama.cpp's --special, which DocTags need, also prints the token that ends an answer.
@@ -16,14 +16,14 @@ _END = re.compile(r"(?:<\|(?:end_of_text|endoftext|im_end|eot_id)\|>|<end_of_utt
 
 class _Page:
     def __init__(self) -> None:
-        self.text, self.pieces, self.watch = "", 0, LoopWatch()
+        self.text, self.tokens, self.watch = "", 0, LoopWatch()
         self.logprobs: list[tuple[int, float]] = []
 
 
 class Answer:
     """Takes the pieces of one answer. With `markers`, each page of it begins with one.
 
-    Text goes to `emit` as it comes. A page is cut off after `cap` pieces.
+    Text goes to `emit` as it comes. A page is cut off after `cap` tokens.
     """
 
     def __init__(
@@ -45,14 +45,14 @@ class Answer:
                 if self._has_marker or (self._count > 1 and self._pages[0].text.strip()):
                     self._pages.append(_Page())
                 self._has_marker = True
-            if not piece.finish and (at := text.rfind("<")) >= 0 and _MARKER.startswith(text[at:]):
+            if (at := text.rfind("<")) >= 0 and _MARKER.startswith(text[at:]):
                 text, self._held = text[:at], text[at:]
         self._write(text, piece.logprob)
         page = self._pages[-1]
-        page.pieces += 1
-        self._truncated = piece.finish == "length" or (not piece.finish and page.pieces > self._cap)
+        page.tokens += tokens_in(piece.text)
+        self._truncated = page.tokens > self._cap
         is_lost = len(self._pages) > self._count + 1
-        return not (piece.finish or self._truncated or is_lost or page.watch.onset is not None)
+        return not (self._truncated or is_lost or page.watch.onset is not None)
 
     def _write(self, text: str, logprob: float | None) -> None:
         page, offset = self._pages[-1], len(self._pages) - 1
@@ -67,8 +67,12 @@ class Answer:
         if self._emit and offset < self._count:
             self._emit(Delta(offset, text))
 
-    def results(self) -> list[PageText]:
-        """Return a text for each page that the model began, with any surplus on the last."""
+    def results(self, cut_off_by: str) -> list[PageText]:
+        """Return a text for each page that the model began, with any surplus on the last.
+
+        `cut_off_by` says why the server did not finish the answer, if it did not.
+        """
+        self._write(self._held, None)
         own, surplus = self._pages[: self._count], self._pages[self._count :]
         more = "".join(page.text for page in surplus)
         more = _END.sub("", more).strip() and more
@@ -78,5 +82,12 @@ class Answer:
             for offset, page in enumerate(own)
         ]
         text = _END.sub("", texts[-1].text + more)
-        ending = {"truncated": self._truncated, "looped": looped, "surplus": bool(more)}
-        return [*texts[:-1], replace(texts[-1], text=text, **ending)]
+        last = replace(
+            texts[-1],
+            text=text,
+            truncated=self._truncated or bool(cut_off_by),
+            cut_off_by=cut_off_by,
+            looped=looped,
+            surplus=bool(more),
+        )
+        return [*texts[:-1], last]

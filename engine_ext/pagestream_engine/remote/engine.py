@@ -3,15 +3,19 @@
 import asyncio
 import hashlib
 import logging
+import os
 import re
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Sequence
-from contextlib import aclosing
 from typing import Any, TypeVar
 
 import cv2
 from msgspec import json
 from msgspec.structs import replace
 
+from pagestream_engine.chat.errors import Endpoint, RefusedError
+from pagestream_engine.chat.model import ChatModel
+from pagestream_engine.chat.optional_fields import LOGPROBS
+from pagestream_engine.chat.pieces import Model
 from pagestream_engine.protocol import (
     Crop,
     Delta,
@@ -26,7 +30,6 @@ from pagestream_engine.protocol import (
 )
 from pagestream_engine.remote import images, profiles
 from pagestream_engine.remote.answer import Answer
-from pagestream_engine.remote.client import Client, InternalError, Model, RefusedError
 from pagestream_page.geometry import Rect
 
 log = logging.getLogger(__name__)
@@ -34,9 +37,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Emit = Callable[[Delta], None]
 
-_IN_FLIGHT, _PAGE_CAP, _WINDOW = 16, 8000, 10
-# After so many tries, which take half a minute, a page that only gets a 500 is looked into.
-_SUSPECT_AFTER = 6
+_KEY = "PAGESTREAM_REMOTE_KEY"
+_IN_FLIGHT = 16
+_PAGE_CAP = 8000
+_WINDOW = 10
+# After so many tries, which take half a minute, a window's pages are sent one by one.
+_TRIES_IN_ONE = 6
 _HEARTBEAT_SECONDS = 0.5
 _FIGURES = ("image", "figure", "chart")
 _NO_TAGS = (
@@ -51,6 +57,10 @@ async def _together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return [task.result() for task in tasks]
+
+
+def _named(name: str, models: Iterable[Model]) -> Model | None:
+    return next((model for model in models if model.id in (name, f"{name}:latest")), None)
 
 
 def _head(region: Crop) -> str:
@@ -68,12 +78,18 @@ class RemoteEngine:
         self._settings = settings
         self._profile_name = settings.profile or profiles.profile_name(settings.model)
         self._profile = profile = profiles.PROFILES[self._profile_name]
-        self._client = Client(settings.remote_url, settings.remote_timeout)
-        # Looked up again after an outage, since the server may come back with other weights.
-        self._model: Model | None = None
-        self._has_logprobs = True
-        self._limit, self._requests = settings.max_running or _IN_FLIGHT, 0
-        self._in_flight = asyncio.Semaphore(self._limit)
+        self._endpoint = Endpoint(
+            url=settings.remote_url,
+            key=os.environ.get(_KEY, "").strip(),
+            timeout=settings.remote_timeout,
+            name="the model server",
+            key_variable=_KEY,
+            url_flag="--remote-url",
+            model_flag="--model",
+            cap_flag="--page-cap",
+        )
+        at_once = settings.max_running or _IN_FLIGHT
+        self._chat = ChatModel(self._endpoint, at_once, profile.may_think)
         self.info = EngineInfo(
             name="remote",
             model=settings.model,
@@ -87,7 +103,7 @@ class RemoteEngine:
             lookahead=False,
             carries=False,
             # The others are being prepared, or checked.
-            max_running=self._limit + self._limit // 4 + 1,
+            max_running=at_once + at_once // 4 + 1,
             kv_slots=0,
         )
 
@@ -99,50 +115,42 @@ class RemoteEngine:
             log.warning("%s; pages will wait for it", error)
 
     async def _find(self) -> Model:
-        if self._model is None:
-            self._model = model = await self._client.find(self.info.model)
-            # Only Ollama's time is that of the weights. Others give that of the request.
-            made = model.created if model.owned_by == "library" else None
-            facts = self._settings.remote_url, self._profile_name, model.root, model.meta, made
-            revision = hashlib.sha256(json.encode(facts)).hexdigest()[:16]
+        """Look the model up among those that the server lists, and note its revision."""
+        name = self.info.model
+        model = _named(name, await self._chat.models())
+        if model is None:
+            # It may have been added since the server was last asked.
+            models = await self._chat.connect()
+            model = _named(name, models)
+        if model is None:
+            listed = ", ".join(self._endpoint.quote(one.id) for one in models[:10]) or "none"
+            raise RefusedError(f"the model server has no model {name}; it has {listed}")
+        # Only Ollama's time is that of the weights. Others give that of the request.
+        made = model.created if model.owned_by == "library" else None
+        facts = self._settings.remote_url, self._profile_name, model.root, model.meta, made
+        revision = hashlib.sha256(json.encode(facts)).hexdigest()[:16]
+        if revision != self.info.revision:
             self.info = replace(self.info, revision=revision)
-        return self._model
-
-    async def _stream(self, body: dict[str, Any], answer: Answer) -> None:
-        self._requests += 1
-        try:
-            async with aclosing(self._client.complete(body)) as stream:
-                async for pieces in stream:
-                    if not all(map(answer.add, pieces)):
-                        return
-        finally:
-            self._requests -= 1
+        return model
 
     async def _ask(
         self, window: Window, urls: Sequence[str], emit: Emit | None, label: str = ""
     ) -> list[PageText]:
-        """One request. Raises TryLaterError or RefusedError."""
-        async with self._in_flight:
-            model = await self._find()
-            ask = profiles.Ask(model.id, model.owned_by or "", window, len(urls), label)
-            text, fields = self._profile.prompt(ask)
-            content: list[Any] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-            content.append({"type": "text", "text": text})
-            body = {"model": model.id, "messages": [{"role": "user", "content": content}], **fields}
-            if cap := self._settings.page_cap:
-                body["max_tokens"] = cap * len(urls)
-            answer = Answer(len(urls), self.info.counts_markers, self.info.page_cap, emit)
-            if window.confidence and self._has_logprobs:
-                try:
-                    await self._stream(body | {"logprobs": True, "top_logprobs": 1}, answer)
-                    return answer.results()
-                except RefusedError as error:
-                    if "logprobs" not in str(error):
-                        raise
-                    log.warning("pages have no confidence, since %s", error)
-                    self._has_logprobs = False
-            await self._stream(body, answer)
-            return answer.results()
+        """Read some images with one request. Raises TryLaterError or RefusedError."""
+        model = await self._find()
+        ask = profiles.Ask(model.id, model.owned_by or "", window, len(urls), label)
+        text, fields = self._profile.prompt(ask)
+        content: list[Any] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        content.append({"type": "text", "text": text})
+        body = {"model": model.id, "messages": [{"role": "user", "content": content}], **fields}
+        if cap := self._settings.page_cap:
+            body["max_tokens"] = cap * len(urls)
+        if window.confidence:
+            body |= LOGPROBS
+        answer = Answer(len(urls), self.info.counts_markers, self.info.page_cap, emit)
+        # A window keeps its id when it is sent again, and its images tell its requests apart.
+        cut_off_by = await self._chat.ask(hash((window.id, *urls)), body, answer.add)
+        return answer.results(cut_off_by)
 
     async def _by_regions(self, window: Window, path: str, emit: Emit) -> PageText:
         """A page in which the layout found nothing is one region."""
@@ -162,6 +170,7 @@ class RemoteEngine:
                 page,
                 text=f"{before}{part.text}\n",
                 truncated=page.truncated or part.truncated,
+                cut_off_by=page.cut_off_by or part.cut_off_by,
                 looped=page.looped or part.looped,
                 logprobs=page.logprobs + logprobs * bool(part.logprobs),
             )
@@ -173,32 +182,18 @@ class RemoteEngine:
             if emit:
                 emit(Delta(offset, delta.text))
 
-        path, is_well = window.pages[offset], False
+        path = window.pages[offset]
         try:
-            is_well = window.deferred >= _SUSPECT_AFTER and await self._is_well()
             if self.info.reads_crops:
                 page = await self._by_regions(window, path, tell)
             else:
                 url = await asyncio.to_thread(images.page_url, path, self._profile.edge)
                 [page] = await self._ask(window, [url], tell)
-        except (RefusedError, InternalError) as error:
-            if isinstance(error, InternalError) and not is_well:
-                raise
+        except RefusedError as error:
             return PageText(offset, "", False, 0, error=str(error))
         if "<loc_" in page.text and not re.search(self._profile.markup, page.text):
             return PageText(offset, page.text, False, 0, error=_NO_TAGS)
         return replace(page, offset=offset)
-
-    async def _is_well(self) -> bool:
-        """Whether it answers a request with no image, so that a failure is the page's own."""
-        messages = [{"role": "user", "content": "."}]
-        body = {"model": (await self._find()).id, "messages": messages, "max_tokens": 1}
-        try:
-            async with self._in_flight:
-                await self._stream(body, Answer(1, False, 1, None))
-        except RefusedError:
-            return False
-        return True
 
     async def _together_in_one(self, window: Window, emit: Emit) -> list[PageText] | None:
         """None unless each page came out whole, since a skipped one would shift the others."""
@@ -217,15 +212,11 @@ class RemoteEngine:
 
     async def _window(self, window: Window, emit: Emit | None) -> list[PageText]:
         in_one = self.info.counts_markers and window.mode not in self.info.single_page_modes
-        try:
-            if emit and in_one and len(window.pages) > 1 and window.deferred < _SUSPECT_AFTER:
-                if pages := await self._together_in_one(window, emit):
-                    return pages
-                emit = None
-            return await _together(self._page(window, n, emit) for n in range(len(window.pages)))
-        except TryLaterError:
-            self._model = None
-            raise
+        if emit and in_one and len(window.pages) > 1 and window.deferred < _TRIES_IN_ONE:
+            if pages := await self._together_in_one(window, emit):
+                return pages
+            emit = None
+        return await _together(self._page(window, n, emit) for n in range(len(window.pages)))
 
     async def read(self, window: Window) -> AsyncGenerator[WindowEvent, None]:
         """Yield a window's text as it comes, and its pages once they are all read."""
@@ -258,9 +249,5 @@ class RemoteEngine:
 
     async def usage(self) -> Usage:
         """Count a row for each request in flight. The slots are the other server's."""
-        rows = self._limit
-        return Usage(free_slots=0, total_slots=0, free_rows=rows - self._requests, total_rows=rows)
-
-    async def close(self) -> None:
-        """Close the connections to the server."""
-        await self._client.close()
+        rows, taken = self._chat.slots.total, self._chat.slots.in_flight
+        return Usage(free_slots=0, total_slots=0, free_rows=rows - taken, total_rows=rows)

@@ -55,6 +55,8 @@ class Profile:
     auto_window: int = 1
     # Without these in its text, the server has dropped the model's special tokens.
     markup: str = ""
+    # Whether models of this kind can think before they answer.
+    may_think: bool = False
 
 
 def _sampling(ask: Ask) -> dict[str, Any]:
@@ -113,9 +115,8 @@ def _region(ask: Ask) -> Prompt:
     text = f"{_TASKS.get(ask.label, 'Text')} Recognition:"
     if text.startswith("Text") and "paddle" in ask.model.lower():
         text = "OCR:"
-    # The cells of OTSL may be special tokens. Left to think, MiniCPM-OCR does so to its limit.
-    fields = _keeping_tags(ask) if ask.label == "table" else _sampling(ask)
-    return Prompt(text, fields | {"chat_template_kwargs": {"enable_thinking": False}})
+    # The cells of OTSL may be special tokens.
+    return Prompt(text, _keeping_tags(ask) if ask.label == "table" else _sampling(ask))
 
 
 def _markdown(ask: Ask) -> Prompt:
@@ -127,8 +128,8 @@ PROFILES: dict[ProfileName, Profile] = {
     "unlimited-ocr-2": Profile("unlimited-ocr-2", _v2, None, _MODES, auto_window=10),
     "unlimited-ocr": Profile("unlimited-ocr", _v1, None, _MODES, single_page_modes=("gundam",)),
     "granite-docling": Profile("doctags", _granite_docling, markup=r"<(?!loc_)\w+><loc_"),
-    "regions": Profile("regions", _region),
-    "markdown": Profile("markdown", _markdown),
+    "regions": Profile("regions", _region, may_think=True),
+    "markdown": Profile("markdown", _markdown, may_think=True),
 }
 _NAMES: dict[str, ProfileName] = {
     r"unlimitedocr[v]?2(?!\d)": "unlimited-ocr-2",

@@ -82,7 +82,7 @@ def _fill(page: pb.Page, read: PageText, grammar: Grammar, confidence: bool) -> 
         page.detail = "the model wrote more pages than it was given; their text is on this one"
     elif read.truncated:
         page.status, page.reason = pb.PAGE_STATUS_TRUNCATED, "cap"
-        page.detail = "the text was cut off at the limit of tokens for a page"
+        page.detail = read.cut_off_by or "the text was cut off at the limit of tokens for a page"
     elif not any(block.text.strip() or block.label in FIGURES for block in page.blocks):
         fail(page, "empty", "the page is not blank, but the model wrote nothing")
     elif any(block.label == "table" and not (block.rows or block.text) for block in page.blocks):

@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 from pagestream.v1.document_pb2 import Page
+from pagestream_engine.chat.errors import TooLongError
 from pagestream_server.document.fields.answers import Answers
 from pagestream_server.document.fields.dates import Order
 from pagestream_server.document.fields.document import page_checks
 from pagestream_server.document.fields.prompts import Part, Prompts
 from pagestream_server.document.fields.schema import Shape
 from pagestream_server.document.fields.values import Check, Findings
-from pagestream_server.streams.text_model import TextModel, TooLongError
+from pagestream_server.streams.text_model import TextModel
 
 # A part is halved so often at most, since a model that loops fills any context.
 _MOST_HALVINGS = 3
@@ -33,10 +34,10 @@ class SchemaFields:
         try:
             messages = self._prompts.messages(part)
             answer = await self._model.answer(messages, self._schema, self._prompts.answer_tokens)
-        except TooLongError:
+        except TooLongError as error:
             halves = part.halves() if halved < _MOST_HALVINGS else []
             faults = [await self._ask(half, pages, into, halved + 1) for half in halves]
-            return max(faults, default="the model ran out of room")
+            return max(faults, default=str(error))
         if answer is None:
             return "the model did not answer with a JSON object"
         numbers = part.pages

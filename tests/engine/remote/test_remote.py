@@ -1,49 +1,18 @@
-"""The remote engine, behind the real server, in front of a model server that misbehaves."""
+"""The remote engine, behind the real server, in front of a mock of a model server."""
 
 import asyncio
-import itertools
-import time
 
 import pytest
-from aiohttp import web
 
-from pagestream import AsyncClient, Delta
-from pagestream_engine.protocol import EngineError
+from pagestream import AsyncClient
 from pagestream_engine.remote.profiles import profile_name
-from pagestream_server.scheduler import window_request
+from tests.engine.remote.reading import first, read, stream
 from tests.fakes.engine import identities
-from tests.fakes.model_server import ModelServer, by_identity, event, identities_of, refusal
+from tests.fakes.model_server import ModelServer, event, identities_of, refusal
 from tests.support import pages
 from tests.support.engines import in_front_of
 from tests.support.processes import ServerProcess
-from tests.support.waiting import collect, eventually
-
-
-@pytest.fixture(autouse=True)
-def _short_pauses(monkeypatch):
-    monkeypatch.setattr(window_request, "_FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(window_request, "_LONGEST_PAUSE", 0.05)
-
-
-async def read(folder, answer, file=None, engine=(), server=(), **options):
-    async with (
-        ModelServer(answer, **dict(server)) as model,
-        in_front_of(model, folder, engine, retries=0) as app,
-    ):
-        results = await collect(app.client.read(file or pages.tiny(1), **options))
-        await eventually(lambda: not model.in_flight)
-    return results, model.requests
-
-
-async def stream(*events, then=0):
-    for data in events:
-        yield data
-    await asyncio.sleep(then)
-
-
-def first(fault, times=1):
-    calls = itertools.count()
-    return lambda body: fault() if next(calls) < times else by_identity(body)
+from tests.support.waiting import collect
 
 
 @pytest.mark.parametrize(
@@ -115,124 +84,6 @@ async def test_a_server_without_log_probabilities_still_reads(tmp_path, caplog):
     (page,), _ = await read(tmp_path, answer, confidence=True)
     assert (page.status, page.blocks[0].confidence) == ("ok", None)
     assert "no confidence" in caplog.text
-
-
-FAULTS = {
-    "busy": lambda: refusal(429, "slow down"),
-    "loading": lambda: refusal(503, "loading"),
-    "proxy": lambda: web.Response(status=502, text="<html>Bad Gateway</html>"),
-    "internal": lambda: refusal(500, "oops"),
-    "stops": lambda: stream(event("page 9")),
-    "aborts": lambda: stream(event("page 9", "abort")),
-    "errs": lambda: stream(event("page 9"), b'data: {"error": {"code": 503}}\n\n'),
-    "stalls": lambda: stream(event("page 9"), then=60),
-    "never begins": lambda: stream(b": ping\n\n", then=60),
-}
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-async def test_an_outage_fails_no_page(tmp_path, fault):
-    answer = first(FAULTS[fault], times=9 if fault == "internal" else 2)
-    (page,), _ = await read(tmp_path, answer, engine={"remote_timeout": 0.2})
-    assert (page.status, page.markdown) == ("ok", "page 1")
-
-
-async def test_retry_after_is_kept_to(tmp_path):
-    times, fault = [], first(lambda: refusal(429, "later", **{"Retry-After": "1"}))
-    await read(tmp_path, lambda body: times.append(time.monotonic()) or fault(body))
-    assert times[1] - times[0] >= 1
-
-
-async def test_a_request_in_the_servers_queue_is_not_taken_for_a_stall(tmp_path):
-    one_at_a_time = asyncio.Lock()
-
-    async def answer(body):
-        async with one_at_a_time:
-            for _ in range(4):
-                yield event(" ")
-                await asyncio.sleep(0.1)
-            yield event(by_identity(body), "stop")
-
-    results, sent = await read(tmp_path, answer, pages.tiff([1, 2, 3, 4]), {"remote_timeout": 0.9})
-    assert (identities(results), len(sent)) == ([1, 2, 3, 4], 4)
-
-
-async def test_text_that_was_broken_off_is_withdrawn(tmp_path):
-    answer = first(lambda: stream(event("wrong"), then=0.3))
-    async with ModelServer(answer) as model, in_front_of(model, tmp_path) as app:
-        session = await app.client.open()
-        events = asyncio.create_task(collect(session.events()))
-        await session.push(pages.tiny(1))
-        await session.finish()
-        deltas = [(e.attempt, e.offset, e.text) for e in await events if isinstance(e, Delta)]
-    assert deltas[0] == (1, 0, "wrong")
-    assert deltas[1:] in ([], [(2, 0, "page 1")])
-
-
-async def test_a_server_that_goes_and_comes_back_loses_no_page_and_the_session_says_why(tmp_path):
-    model = ModelServer()
-    model.delay = 0.1
-    async with model:
-        pass
-    # It is down at the start, too.
-    async with in_front_of(model, tmp_path, {"max_running": 4}) as app:
-        session = await app.client.open()
-        await session.push(pages.tiff(range(1, 51)))
-        await session.finish()
-
-        async def waiting():
-            return "model server" in (await session.status()).waiting
-
-        await eventually(waiting)
-        async with model:
-            await eventually(lambda: len(model.requests) > 20)
-        await eventually(waiting)
-        async with model:
-            results = await collect(session.pages())
-        assert (await session.status()).waiting == ""
-    assert identities(results) == list(range(1, 51))
-    assert {page.status for page in results} == {"ok"}
-
-
-async def test_a_page_that_alone_fails_the_server_does_not_hold_the_others_up(tmp_path):
-    def answer(body):
-        return refusal(500, "bad image") if identities_of(body) == [2] else by_identity(body)
-
-    results, _ = await read(tmp_path, answer, pages.tiff([1, 2, 3]))
-    assert [page.status for page in results] == ["ok", "failed", "ok"]
-    assert "bad image" in results[1].detail
-
-
-@pytest.mark.parametrize(
-    ("answer", "cause"),
-    [
-        (lambda: refusal(400, "This model's maximum context length is 512"), "not fit the model"),
-        (lambda: refusal(401, "sesame is wrong"), "check PAGESTREAM_REMOTE_KEY"),
-        (lambda: refusal(404, "no model for sesame"), "check --remote-url and --model"),
-        (lambda: web.Response(status=307, headers={"Location": "/elsewhere"}), "with 307"),
-        (lambda: web.Response(text="<html>"), "does not stream"),
-        (lambda: stream(b"data: nonsense\n\n"), "as OpenAI's API does"),
-        (lambda: stream(event("<loc_1><loc_2><loc_3><loc_4>Hi", "stop")), "with --special"),
-    ],
-)
-async def test_a_refusal_names_its_cause_and_never_the_key(tmp_path, monkeypatch, answer, cause):
-    monkeypatch.setenv("PAGESTREAM_REMOTE_KEY", "sesame\n")
-    server = {"key": "sesame", "model": "granite-docling"}
-    (page,), _ = await read(tmp_path, lambda _: answer(), server=server)
-    assert (page.status, page.reason) == ("failed", "engine")
-    assert cause in page.detail
-    assert "sesame" not in page.detail
-
-
-@pytest.mark.parametrize(
-    ("key", "name", "cause"),
-    [("wrong", "some-vlm", "refused the key"), ("right", "other", "it has some-vlm")],
-)
-async def test_a_wrong_key_or_model_stops_the_start(tmp_path, monkeypatch, key, name, cause):
-    monkeypatch.setenv("PAGESTREAM_REMOTE_KEY", key)
-    async with ModelServer(key="right") as model:
-        with pytest.raises(EngineError, match=cause):
-            await in_front_of(model, tmp_path, {"model": name}).__aenter__()
 
 
 def unlimited(skipped=None):

@@ -24,11 +24,8 @@ async def through_the_engine(server, model, folder, count, mode, **settings):
     for path, image in zip(paths, IMAGES, strict=False):
         path.write_bytes(image)
     engine = RemoteEngine(EngineSettings(remote_url=f"{server.url}/v1", model=model, **settings))
-    try:
-        window = Window(id="w", mode=mode, index=0, pages=list(map(str, paths)))
-        return [event.text async for event in engine.read(window) if isinstance(event, PageText)]
-    finally:
-        await engine.close()
+    window = Window(id="w", mode=mode, index=0, pages=list(map(str, paths)))
+    return [event.text async for event in engine.read(window) if isinstance(event, PageText)]
 
 
 async def test_unlimited_ocr_2(tmp_path):

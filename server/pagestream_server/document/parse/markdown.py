@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
-_THOUGHT = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _FENCED = re.compile(r"\s*```(?:markdown|md|html)?[ \t]*\n(.*?)(?:\n```\s*)?\Z", re.DOTALL)
 # An empty line would end the HTML.
 _GAP_IN_A_TABLE = re.compile(r"(?<=>)[ \t]*\n\s*\n\s*(?=</?t(?:r|d|h|head|body)\b|</table)")
@@ -145,8 +144,6 @@ class MarkdownParser(Parser):
 
     def _end(self) -> None:
         source = Traced.join(self._parts).clean()
-        if thought := _THOUGHT.match(source.text):
-            source = source[thought.end() :]
         if (fenced := _FENCED.match(source.text)) and not fenced[1].count("```") % 2:
             source = source[slice(*fenced.span(1))]
         source = (

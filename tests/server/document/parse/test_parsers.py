@@ -182,7 +182,7 @@ def labelled(raw, grammar):
 
 
 def test_markdown_becomes_blocks_without_boxes():
-    raw = """<think>A bill.</think>```markdown
+    raw = """```markdown
 # Invoice **7**
 
 Pay $5 or $6, where \\(a_1 < b_2\\), by

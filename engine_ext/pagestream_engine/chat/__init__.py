@@ -1,0 +1,1 @@
+"""Asks a model that another server hosts. The remote engine and the text model both do."""
