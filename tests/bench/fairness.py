@@ -51,17 +51,13 @@ async def under_load(heavy, light, files, mode, samples):
         return not (await heavy.info()).active_sessions
 
     sessions = [await heavy.open(mode=mode) for _ in files]
-    # A slow file's check waits for the tenant's own renders, so not all of these end.
-    feeding = [asyncio.create_task(feed(*pair)) for pair in zip(sessions, files, strict=True)]
-    await asyncio.wait(feeding, timeout=20)
+    uploading = await timed(asyncio.gather(*map(feed, sessions, files)))
     seconds = await single_pages(light, mode, samples)
     active = (await heavy.info()).active_sessions
     assert active, "the load ended too soon"
-    for task in feeding:
-        task.cancel()
     await asyncio.gather(*(session.delete() for session in sessions))
     await eventually(is_idle, 120)
-    return seconds, active
+    return seconds, {"active_sessions": active, "seconds_of_uploading": round(uploading, 1)}
 
 
 def judge(quiet, loaded):
@@ -83,8 +79,8 @@ async def run(folder, model, mode, samples, loads):
             for name in loads.split(","):
                 files = LOADS[name]()
                 quiet = await single_pages(light, mode, 3)
-                loaded, active = await under_load(heavy, light, files, mode, samples)
-                figures[name] = judge(quiet, loaded) | {"active_sessions": active}
+                loaded, load = await under_load(heavy, light, files, mode, samples)
+                figures[name] = judge(quiet, loaded) | load
                 print(name, figures[name], flush=True)
     return {
         "model": rivals.name_of(model),

@@ -1,23 +1,20 @@
-"""What the server can do without a model: stream tokens on one core, and prepare pages."""
+"""How many tokens the server can stream on one core, and the delay that it adds."""
 
 import os
 import statistics
 from dataclasses import asdict
 
-from tests.bench import preparing, rivals, streaming
+from tests.bench import streaming
 from tests.bench.rounds import compare, machine
 from tests.fakes import firehose
 
 FLAGS = {
-    "model": "",
-    "document": rivals.FLAGS["document"],
     "sessions": 256,
     # Tokens a second that the engine offers.
     "offered": 20_480,
     "rounds": 3,
     "plot": "",
 }
-GPU_PAGES_A_SECOND = 5
 
 
 def draw(path, sides, title):
@@ -58,43 +55,12 @@ async def stream(folder, sessions, offered, rounds, plot):
     }
 
 
-async def prepare(folder, model, document, rounds):
-    files = preparing.files_by_kind(folder, document)
-    ingest = {kind: preparing.ingest_seconds(paths, rounds) for kind, paths in files.items()}
-    # Each round has other pixels, because SGLang keeps the pages that it has prepared.
-    windows = [[str(path.with_suffix(".page")) for path in paths] for paths in files.values()]
-    engine_side, stalls = {}, {}
-    async with preparing.sglang_engine(model) as (engine, process):
-        for mode in engine.info.modes:
-            costs = [
-                await preparing.engine_costs(engine, process, w, mode) for w in windows[:rounds]
-            ]
-            engine_side[mode], stalls[mode] = map(statistics.median, zip(*costs, strict=True))
-    cores = {
-        kind: {
-            mode: round(GPU_PAGES_A_SECOND * (cost + more), 2) for mode, more in engine_side.items()
-        }
-        for kind, cost in ingest.items()
-    }
-    return {
-        "ingest_pages_a_second_a_core": {kind: round(1 / s, 1) for kind, s in ingest.items()},
-        "sglang_pages_a_second_a_core": {mode: round(1 / s, 1) for mode, s in engine_side.items()},
-        "longest_stall_of_the_engines_loop_ms": {m: round(1000 * s) for m, s in stalls.items()},
-        f"cores_for_{GPU_PAGES_A_SECOND}_pages_a_second": cores,
-    }
-
-
-async def run(folder, model, document, sessions, offered, rounds, plot):
+async def run(folder, sessions, offered, rounds, plot):
     streamed = await stream(folder, sessions, offered, rounds, plot)
-    prepared = await prepare(folder, model, document, min(rounds, 3))
-    for name, figures in prepared.items():
-        print(f"{name}: {figures}")
     fast_enough = streamed["tokens_a_second"]["pagestream"] >= 20_000
     return {
-        "model": rivals.name_of(model),
         "machine": machine(),
         "sessions": sessions,
         **streamed,
-        **prepared,
         "passed": fast_enough and streamed["added_p99_ms"] < 50,
     }

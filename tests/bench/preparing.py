@@ -1,97 +1,87 @@
-"""What a 300-dpi A4 page costs in CPU time before the model sees it."""
+"""The host's CPU time for an A4 page at 300 dpi, from its file to the model's input.
 
-import asyncio
-import contextlib
-import statistics
-import time
-import uuid
+It is that of every process but SGLang's scheduler, which runs the model, against SGLang's own path.
+"""
+
+import io
+import itertools
 
 import numpy as np
 import pymupdf
 from PIL import Image
 
-from pagestream_engine.child import WORKER
-from pagestream_engine.protocol import EngineError, EngineSettings, Window
-from pagestream_page import render
-from pagestream_page.decode.files import count_pages
-from pagestream_page.inputs import InputFile
-from pagestream_page.options import RenderOptions
 from tests.bench import rivals
-from tests.rig import checkpoint
-from tests.rig.checkpoint import PAGE_CAP
-from tests.rig.environment import rig_environment
-from tests.support.limits import LIMITS
-from tests.support.processes import engine_process
+from tests.bench.rounds import alternate, compare, machine
 from tests.support.waiting import collect
 
-A4 = 2480, 3508
-PAGES = 10
+KINDS = "pdf,jpeg,png_grey,tiff_g4"
+FLAGS = rivals.FLAGS | {"mode": "gundam", "kinds": KINDS, "pages": 10, "rounds": 3}
+A4_POINTS = 595.2, 841.92
+MARK = 0.5
 
 
-def as_a4(document):
-    """Born-digital pages, and the same as a colour scanner gives them, with a sensor's noise."""
-    source = pymupdf.open(stream=rivals.stamped(document, 2 * PAGES, "A4"))
-    noise = np.random.default_rng(0)
-    for number in range(PAGES, 2 * PAGES):
-        pdf = pymupdf.open()
-        page = pdf.new_page(width=A4[0] * 72 / 300, height=A4[1] * 72 / 300)
+def on_a4(document, count, stamp):
+    """Pages from the body of the document, past its title and contents."""
+    source, pdf = pymupdf.open(stream=rivals.stamped(document, 2 * count, stamp)), pymupdf.open()
+    for number in range(count, 2 * count):
+        page = pdf.new_page(-1, *A4_POINTS)
         page.show_pdf_page(page.rect, source, number)
-        ink = np.asarray(page.get_pixmap(dpi=300).pil_image().crop((0, 0, *A4)), np.float32)
-        paper = ink * 0.85 + 20 + noise.normal(0, 2, ink.shape[:2])[..., None]
-        yield pdf, Image.fromarray(paper.clip(0, 255).astype(np.uint8))
+    return pdf
 
 
-def files_by_kind(folder, document):
-    kinds = {"pdf": [], "jpeg": [], "png_grey": [], "tiff_g4": []}
-    for number, (pdf, scan) in enumerate(as_a4(document)):
-        for kind, files in kinds.items():
-            files.append(folder / f"{kind}-{number}")
-        pdf.save(kinds["pdf"][-1])
-        scan.save(kinds["jpeg"][-1], "JPEG", quality=85, dpi=(300, 300))
-        grey = scan.convert("L")
-        grey.save(kinds["png_grey"][-1], "PNG", compress_level=1, dpi=(300, 300))
-        bits = grey.convert("1", dither=Image.Dither.NONE)
-        bits.save(kinds["tiff_g4"][-1], "TIFF", compression="group4", dpi=(300, 300))
-    return kinds
+def scanned(page, kind):
+    """The file that a scanner gives, with a sensor's noise."""
+    ink = np.asarray(page.get_pixmap(dpi=300).pil_image(), np.float32)
+    noise = np.random.default_rng(page.number).standard_normal(ink.shape[:2], np.float32)
+    scan = Image.fromarray((ink * 0.85 + 20 + 2 * noise[..., None]).clip(0, 255).astype(np.uint8))
+    file = io.BytesIO()
+    if kind == "jpeg":
+        scan.save(file, "JPEG", quality=85, dpi=(300, 300))
+    elif kind == "png_grey":
+        scan.convert("L").save(file, "PNG", compress_level=1, dpi=(300, 300))
+    else:
+        bits = scan.convert("L").convert("1", dither=Image.Dither.NONE)
+        bits.save(file, "TIFF", compression="group4", dpi=(300, 300))
+    return file.getvalue()
 
 
-def ingest_seconds(files, rounds):
-    """The check at upload, the drawing, the tests for a blank and a turned page, and the write."""
+async def host_seconds(both, kind, pages, rounds):
+    def side(name, start, read):
+        stamps = itertools.count()
 
-    def once():
-        started = time.process_time()
-        for path in files:
-            file, target = InputFile(path), path.with_suffix(".page")
-            count_pages(file, LIMITS)
-            render.render_page(file, 0, target, RenderOptions())
-        return (time.process_time() - started) / len(files)
+        async def cost():
+            served = await start()
+            pdf = on_a4(both.document, pages, f"{kind}, round {next(stamps)}")
+            files = [pdf.tobytes()] if kind == "pdf" else [scanned(page, kind) for page in pdf]
+            return (await both.measure(name, read(served, files))).host / pages
 
-    return statistics.median(once() for _ in range(rounds))
+        return cost
+
+    async def whole(request, files):
+        # SGLang takes any image file as it is, but no PDF.
+        await request(await both.draw(files[0]) if kind == "pdf" else files)
+
+    async def streamed(client, files):
+        results = await collect(client.read(files, window=rivals.WINDOW, mode=both.mode))
+        rivals.check_carried(results, pages)
+
+    label = f"CPU-seconds a page, {kind}"
+    figures = await alternate(
+        label,
+        rounds,
+        baseline=side("baseline", both.sglang, whole),
+        pagestream=side("pagestream", both.pagestream, streamed),
+    )
+    return compare(label, **figures)
 
 
-def sglang_engine(model):
-    if model:
-        return engine_process(EngineSettings(model=model))
-    settings = EngineSettings(model=str(checkpoint.ensure("v2")), page_cap=PAGE_CAP)
-    variables = (f"{name}={value}" for name, value in rig_environment("v2").items())
-    return engine_process(settings, ("env", *variables, *WORKER))
-
-
-async def engine_costs(engine, process, images, mode):
-    """For a window: the CPU seconds a page of the process in front of SGLang's scheduler, and the
-    longest that its event loop left a request unanswered."""
-
-    def window(**fields):
-        return Window(id=uuid.uuid4().hex, index=0, pages=images, **fields)
-
-    used, longest = sum(process.cpu_times()[:2]), 0
-    reading = asyncio.create_task(collect(engine.read(window(mode=mode))))
-    while not reading.done():
-        started = time.perf_counter()
-        # Refused by the loop itself, with no word to the scheduler, which may be busy.
-        with contextlib.suppress(EngineError):
-            await collect(engine.read(window(mode="none")))
-        longest = max(longest, time.perf_counter() - started)
-        await asyncio.wait([reading], timeout=0.02)
-    assert not reading.result()[-1].shortfall
-    return (sum(process.cpu_times()[:2]) - used) / len(images), longest
+async def run(folder, model, mode, document, kinds, pages, rounds):
+    async with rivals.Rivals(folder, model, mode, document) as both:
+        figures = {kind: await host_seconds(both, kind, pages, rounds) for kind in kinds.split(",")}
+    return {
+        "model": rivals.name_of(model),
+        "machine": machine(),
+        "mode": mode,
+        "host_seconds_a_page": figures,
+        "passed": all(figure["ratio"] <= MARK for figure in figures.values()),
+    }

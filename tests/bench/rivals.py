@@ -6,13 +6,16 @@ import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from typing import NamedTuple
 
+import psutil
 import pymupdf
 
 from pagestream import AsyncClient
 from pagestream_engine.sglang.profiles.base import PAGE_CAP
 from tests.bench.corpus import DOCUMENTS, existing
-from tests.rig import oracle
+from tests.bench.rounds import timed
+from tests.rig import oracle, plugin
 from tests.rig.checkpoint import PAGE_CAP as RIG_PAGE_CAP
 from tests.support.processes import RIG, ServerProcess
 from tests.support.waiting import collect
@@ -72,13 +75,34 @@ def check_carried(results, count):
     assert lost_tails(results) == []
 
 
+class Spent(NamedTuple):
+    """Seconds on the clock, of CPU in SGLang's scheduler, and of CPU in all else."""
+
+    clock: float
+    model: float
+    host: float
+
+
+def _cpu_seconds(processes):
+    """Those of SGLang's scheduler and of the others, with their children that have ended."""
+    model = host = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            seconds = sum(process.cpu_times()[:4])
+            if "sglang::scheduler" in "".join(process.cmdline()):
+                model += seconds
+            else:
+                host += seconds
+    return model, host
+
+
 class Rivals(contextlib.AsyncExitStack):
     """Each is started and warmed when it is first asked for. A GPU holds only one at a time."""
 
     def __init__(self, folder, model, mode, document, drawing=None):
         super().__init__()
         self._folder, self._model, self.mode, self.document = folder, model, mode, document
-        self._running = {}
+        self._running, self._pids = {}, {}
         self.push_async_callback(self._stop)
         self._drawing = drawing or self.enter_context(
             ProcessPoolExecutor(None, get_context("spawn"))
@@ -101,6 +125,7 @@ class Rivals(contextlib.AsyncExitStack):
         # The baseline does not read a page again either.
         flags = ("--retries", 0) if self._model else ("--kv-slots", oracle.KV_SLOTS)
         server = stack.enter_context(server_for(self._model, self._folder, *flags))
+        self._pids["pagestream"] = server.process.pid
         client = await stack.enter_async_context(AsyncClient(server.address))
         await collect(client.read(warm_up, window=WINDOW, mode=self.mode))
         return client
@@ -109,7 +134,10 @@ class Rivals(contextlib.AsyncExitStack):
         if self._model:
             server = stack.enter_context(oracle.on_a_gpu(self._folder, self._model, PAGE_CAP))
         else:
-            server = stack.enter_context(oracle.oracle(self._folder, RIG_PAGE_CAP))
+            # The rig's record of each token would slow it.
+            plain = {plugin.RECORD: ""}
+            server = stack.enter_context(oracle.oracle(self._folder, RIG_PAGE_CAP, plain))
+        self._pids["baseline"] = server.process.pid
 
         async def request(images):
             text = await asyncio.to_thread(server.request, images, WINDOW, self.mode, 3600)
@@ -125,6 +153,19 @@ class Rivals(contextlib.AsyncExitStack):
     async def sglang(self):
         """A function that sends PNGs as one whole-document request."""
         return await self._started(self._start_sglang)
+
+    async def measure(self, side, work):
+        """What the work takes of this side's server, and of the client with its drawing."""
+        me, idle = psutil.Process(), {pid for name, pid in self._pids.items() if name != side}
+
+        def used():
+            children = [child for child in me.children() if child.pid not in idle]
+            below = [one for child in children for one in child.children(recursive=True)]
+            return _cpu_seconds([me, *children, *below])
+
+        before = used()
+        clock = await timed(work)
+        return Spent(clock, *(now - then for now, then in zip(used(), before, strict=True)))
 
     async def draw(self, pdf):
         """Its pages as PNGs, drawn on all cores."""

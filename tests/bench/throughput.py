@@ -4,22 +4,29 @@ import asyncio
 import itertools
 
 from tests.bench import rivals
-from tests.bench.rounds import alternate, compare, machine, timed
+from tests.bench.rounds import alternate, compare, machine
 from tests.support.waiting import collect
 
-# `rounds` has a number for each number of `documents`.
-FLAGS = rivals.FLAGS | {"pages": 100, "documents": "1,8,32", "rounds": "3,3,1"}
+FLAGS = rivals.FLAGS | {"pages": 11, "documents": "1,8,32", "rounds": 3}
+MARK = 1.05
 
 
-async def pages_a_second(both, pages, count, rounds):
-    def side(start, read):
+async def at_once(both, pages, count, rounds):
+    spent = {"baseline": [], "pagestream": []}
+
+    def side(name, start, read):
         stamps = itertools.count()
 
         async def rate():
             served = await start()
             stamp = f"{count} at once, round {next(stamps)}, document"
             pdfs = [rivals.stamped(both.document, pages, f"{stamp} {n}") for n in range(count)]
-            return pages * count / await timed(asyncio.gather(*(read(served, f) for f in pdfs)))
+
+            async def read_all():
+                await asyncio.gather(*(read(served, pdf) for pdf in pdfs))
+
+            spent[name].append(await both.measure(name, read_all()))
+            return pages * count / spent[name][-1].clock
 
         return rate
 
@@ -30,16 +37,28 @@ async def pages_a_second(both, pages, count, rounds):
         results = await collect(client.read(pdf, window=rivals.WINDOW, mode=both.mode))
         rivals.check_carried(results, pages)
 
+    def cpu(part):
+        sides = ([getattr(one, part) / pages / count for one in side] for side in spent.values())
+        return compare(f"CPU-seconds a page, {part}", *sides)
+
     label = f"pages a second, {count} of {pages} pages"
-    sides = {"baseline": side(both.sglang, whole), "pagestream": side(both.pagestream, streamed)}
-    return compare(label, **await alternate(label, rounds, **sides))
+    rates = await alternate(
+        label,
+        rounds,
+        baseline=side("baseline", both.sglang, whole),
+        pagestream=side("pagestream", both.pagestream, streamed),
+    )
+    ratios = [round(ours / theirs, 3) for theirs, ours in zip(*rates.values(), strict=True)]
+    return compare(label, **rates) | {
+        "ratio_by_round": ratios,
+        "cpu_seconds_a_page": {part: cpu(part) for part in ("host", "model")},
+    }
 
 
 async def run(folder, model, mode, document, pages, documents, rounds):
     async with rivals.Rivals(folder, model, mode, document) as both:
         figures = {
-            count: await pages_a_second(both, pages, int(count), int(times))
-            for count, times in zip(documents.split(","), rounds.split(","), strict=True)
+            count: await at_once(both, pages, int(count), rounds) for count in documents.split(",")
         }
     return {
         "model": rivals.name_of(model),
@@ -47,5 +66,5 @@ async def run(folder, model, mode, document, pages, documents, rounds):
         "mode": mode,
         "pages": pages,
         "pages_a_second_by_documents": figures,
-        "passed": all(figure["ratio"] >= 1 for figure in figures.values()),
+        "passed": all(figure["ratio"] >= MARK for figure in figures.values()),
     }

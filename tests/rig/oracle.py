@@ -49,13 +49,13 @@ class Record:
 
 class Oracle:
     def __init__(self, url, record, process, log):
-        self.url, self.record, self._process, self._log = url, record, process, log
+        self.url, self.record, self.process, self._log = url, record, process, log
         self._read = {}
 
     def wait_until_up(self):
         deadline = time.monotonic() + 400
         while "fired up" not in (output := self._log.read_text()):
-            assert self._process.poll() is None, output[-4000:]
+            assert self.process.poll() is None, output[-4000:]
             assert time.monotonic() < deadline, output[-4000:]
             time.sleep(0.2)
 

@@ -20,7 +20,8 @@ FACTS = "RIG_FACTS"
 # SGLang's three processes each take half a minute to import it. Forked, they import it once.
 FORK = "RIG_FORK"
 IMAGE_WORK = (
-    "sglang.srt.configs.unlimited_ocr.UnlimitedOCRHFProcessor._preprocess_page",
+    "pagestream_engine.sglang.model_inputs._scale",
+    "pagestream_engine.sglang.model_inputs._as_tensor",
     "sglang.srt.managers.mm_utils.ShmPointerMMData._create_posix_segment",
 )
 TAIL_READ = "pagestream_engine.sglang.scheduler.tail_writer.TailWriter.read"

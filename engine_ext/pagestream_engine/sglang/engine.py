@@ -1,10 +1,12 @@
 """Sends SGLang a request for each window, whose tail the scheduler splices."""
 
 import asyncio
+import tempfile
 import uuid
 from collections.abc import AsyncGenerator
-from contextlib import ExitStack, aclosing
+from contextlib import aclosing
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,9 @@ from pagestream_engine.protocol import (
     WindowEnd,
     WindowEvent,
 )
-from pagestream_engine.sglang import handoff, tail_file
+from pagestream_engine.sglang import tail_file
 from pagestream_engine.sglang.attribution import PageSplitter
+from pagestream_engine.sglang.model_inputs import WindowProcessor
 from pagestream_engine.sglang.profiles.base import Profile, Prompt
 from pagestream_engine.sglang.report import (
     IS_WRITING_RPC,
@@ -53,19 +56,10 @@ class _Request:
     rid: str = ""
     follower: "_Request | None" = None
     abandoned: bool = False
-    # Its turn to prepare pixels, which ends once they have gone to the scheduler.
-    turn: ExitStack = field(default_factory=ExitStack)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __post_init__(self) -> None:
         self.rid = f"{self.document}-{uuid.uuid4().hex}"
-
-
-def _load(path: str) -> Image.Image:
-    # SGLang would open a string as a path or a URL, so it gets decoded images only.
-    with Image.open(path) as image:
-        image.load()
-        return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _reported_tokens(chunk: dict[str, Any], confidence: bool) -> list[tuple[int, Report]]:
@@ -89,9 +83,8 @@ class SGLangEngine:
         self._profile = profile
         self._model = f"{tail_file.model_digest(folder)} {manager.model_config.dtype}"
         self._in_flight: dict[str, _Request] = {}
-        # A window's pixels take a gigabyte while it is prepared. This bounds that, and leaves one
-        # of SGLang's threads for urgent windows.
-        self._preparing = asyncio.Semaphore(sglang.server_args.mm_processor_worker_num - 1)
+        processor = WindowProcessor(manager.mm_processor, manager.model_config.dtype)
+        manager.mm_processor.process_mm_data_async = processor.process
         self.info = EngineInfo(
             name="sglang",
             model=name,
@@ -125,15 +118,19 @@ class SGLangEngine:
             await self._rehearse(mode, [_LETTER, _A4, _A4] if self.info.carries_in(mode) else [_A4])
 
     async def _rehearse(self, mode: str, sizes: list[Size]) -> None:
-        window = Window(id="", mode=mode, index=0, pages=["white"] * len(sizes))
-        request = GenerateReqInput(
-            text=self._profile.prompt(window, "", None).text,
-            image_data=[Image.new("RGB", size, "white") for size in sizes],
-            images_config={"image_mode": mode},
-            sampling_params={"temperature": 0, "max_new_tokens": 2},
-        )
-        async for _ in self._manager.generate_request(request):
-            pass
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [f"{folder}/{width}x{height}" for width, height in sizes]
+            for path, size in zip(paths, sizes, strict=True):
+                Image.new("L", size, "white").save(path, "PPM")
+            window = Window(id="", mode=mode, index=0, pages=paths)
+            request = GenerateReqInput(
+                text=self._profile.prompt(window, "", None).text,
+                image_data=paths,
+                images_config={"image_mode": mode},
+                sampling_params={"temperature": 0, "max_new_tokens": 2},
+            )
+            async for _ in self._manager.generate_request(request):
+                pass
 
     async def _call(self, method: str, **parameters: str) -> str:
         # `collective_rpc` drops the message of a reply that succeeded, so this goes beneath it.
@@ -173,7 +170,6 @@ class SGLangEngine:
                         yield event
         finally:
             del self._in_flight[window.id]
-            request.turn.close()
             self._abort(request)
             if request.follower and not end.tail_written:
                 # It would wait for ever behind a window that was aborted or never ran.
@@ -204,12 +200,6 @@ class SGLangEngine:
             priority=window.priority,
         )
 
-    async def _take_turn(self, request: _Request) -> None:
-        await self._preparing.acquire()
-        request.turn.callback(self._preparing.release)
-        handoff.on_sent[request.rid] = request.turn.close
-        request.turn.callback(handoff.on_sent.pop, request.rid)
-
     async def _read(
         self, window: Window, request: _Request, predecessor: _Request | None
     ) -> AsyncGenerator[WindowEvent, None]:
@@ -219,9 +209,6 @@ class SGLangEngine:
         if predecessor and not queued:
             # The two share one reservation, and this one may need the other's tail.
             await predecessor.ended.wait()
-        if not window.priority:
-            await self._take_turn(request)
-        images = [await asyncio.to_thread(_load, path) for path in prompt.images]
         if window.tail_in and not (queued or request.abandoned):
             try:
                 await asyncio.to_thread(
@@ -237,7 +224,7 @@ class SGLangEngine:
             GenerateReqInput(
                 rid=request.rid,
                 text=prompt.text,
-                image_data=images,
+                image_data=prompt.images,
                 images_config={"image_mode": prompt.mode},
                 sampling_params={
                     "temperature": 0,
@@ -250,13 +237,15 @@ class SGLangEngine:
                 stream=True,
             )
         )
-        del images
         pages = PageSplitter(window_params, self._tokenizer, window.confidence)
         shortfall, chunk = "", None
         try:
             async with aclosing(chunks):
                 async for chunk in chunks:
                     finish = chunk["meta_info"].get("finish_reason") or {}
+                    if finish.get("status_code") == HTTPStatus.SERVICE_UNAVAILABLE:
+                        yield _RETRACTED
+                        return
                     if finish.get("type") == "abort":
                         if not request.abandoned:
                             raise EngineError(f"SGLang aborted a window: {finish.get('message')}")

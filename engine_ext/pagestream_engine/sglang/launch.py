@@ -2,13 +2,10 @@
 
 import os
 import warnings
-from collections import OrderedDict
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pagestream_engine.cores import cores
 from pagestream_engine.protocol import EngineError, EngineSettings, LoadedEngine
 from pagestream_engine.sglang import DEVICE_VARIABLE
 from pagestream_engine.sglang.profiles import profile_for
@@ -20,20 +17,8 @@ _CPU_RUNNING = 6
 _GPU_RUNNING = 128
 # An urgent window waits for the step that is under way, which is then two pages at most.
 CPU_PREFILL_CHUNK = 512
-# SGLang keeps this many preprocessed pages, 64 by default, at up to 90 MB each. Only a lookahead
-# page is ever asked for again.
-_PAGES_CACHED = 8
-_PREPARING_THREADS = 8
 # On a GPU, a message for every token of every window would take a core.
 _STREAM_INTERVAL = 4
-
-
-class _SharedCache(OrderedDict[Any, Any]):
-    """SGLang's threads share its cache with no lock, so a page can go between two calls."""
-
-    def move_to_end(self, key: Any, last: bool = True) -> None:
-        with suppress(KeyError):
-            super().move_to_end(key, last)
 
 
 def require_tested_version() -> None:
@@ -66,8 +51,6 @@ def arguments(
         "watchdog_timeout": 86400,
         "max_running_requests": _GPU_RUNNING,
     }
-    # SGLang's two would be slower than a GPU. One more is kept for urgent windows.
-    given["mm_processor_worker_num"] = min(cores(), _PREPARING_THREADS) + 1
     if device == "cuda":
         given["stream_interval"] = _STREAM_INTERVAL
     else:
@@ -112,7 +95,6 @@ def start(
     given = arguments(folder, config, device, settings)
     if device == "cpu":
         warnings.simplefilter("ignore", UserWarning)
-    from sglang.srt.configs import unlimited_ocr
     from sglang.srt.entrypoints.engine import Engine as SGLang
     from sglang.srt.managers.load_snapshot import shm_path_for
     from sglang.srt.plugins import load_plugins
@@ -126,7 +108,6 @@ def start(
             f"Pagestream's SGLang plugin has no hook on {', '.join(missing)}; "
             "reinstall Pagestream and SGLang, and leave SGLANG_PLUGINS unset"
         )
-    unlimited_ocr._PAGE_CACHE, unlimited_ocr._PAGE_CACHE_SIZE = _SharedCache(), _PAGES_CACHED
     try:
         sglang = SGLang(**given)
     except (RuntimeError, ValueError, OSError) as error:

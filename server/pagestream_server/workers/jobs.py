@@ -72,8 +72,10 @@ class Jobs:
 
     async def count_pages(self, tenant: str, file: InputFile) -> int:
         """Check that a file can be read, and return how many pages it has."""
-        who = Requester(tenant, urgent=True)
-        return await self._run(int, who, "decode.files:count_pages", file, self._limits)
+        function = "pagestream_page.decode.files:count_pages"
+        job = Job(function, [file, self._limits], self._limits.render_seconds)
+        count: int = await self.pool.run(Requester(tenant, urgent=True), job, is_short=True)
+        return count
 
     async def _on_page(
         self,

@@ -12,6 +12,8 @@ from pagestream_server.workers.process import CrashError, Worker
 
 # An ordinary page is done long before this. A job that is not gives its place to the next.
 _SLOW_SECONDS = 10
+# Most pages are done in this time, so an ordinary load starts no side process.
+_SHORT_JOB_PATIENCE_SECONDS = 3
 
 
 class Pool:
@@ -26,6 +28,7 @@ class Pool:
         self._idle, self._own = list(workers), set(workers)
         self._queue = FairQueue(Cost(places=len(workers)), lanes)
         self._slow: set[Grant] = set()
+        self._side, self._side_queue = Worker(), FairQueue(Cost(places=1), lanes=0)
         # Those that run and those that wait.
         self.jobs = 0
 
@@ -34,21 +37,45 @@ class Pool:
             self._slow.add(grant)
             self._queue.release(grant)
 
-    async def run(self, who: Requester, job: Job) -> Any:
-        """Do a job in a worker, in the tenant's turn. Raises UnreadableError if it fails."""
-        grant = self._queue.request(who, Cost())
+    async def run(self, who: Requester, job: Job, is_short: bool = False) -> Any:
+        """Do a job in a worker, in the tenant's turn. Raises UnreadableError if it fails.
+
+        A short job does not wait for slow ones, but goes to a side process instead.
+        """
         self.jobs += 1
         try:
-            await grant.admitted.wait()
-            slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._set_aside, grant)
-            worker = self._idle.pop() if self._idle else Worker()
-            try:
-                return await _run_on(worker, job)
-            finally:
-                slow.cancel()
-                self._idle.append(worker)
+            if grant := await self._take_turn(who, is_short):
+                return await self._run_in_turn(grant, job)
+            async with self._side_queue.holding(who, Cost()):
+                return await _run_on(self._side, job)
         finally:
             self.jobs -= 1
+            if not self.jobs:
+                self._side.close()
+
+    async def _take_turn(self, who: Requester, is_short: bool) -> Grant | None:
+        """Wait for a place. Returns None if a short job has waited long enough."""
+        grant = self._queue.request(who, Cost())
+        patience = (0 if self._slow else _SHORT_JOB_PATIENCE_SECONDS) if is_short else None
+        try:
+            async with asyncio.timeout(patience):
+                await grant.admitted.wait()
+        except TimeoutError:
+            self._queue.release(grant)
+            return None
+        except asyncio.CancelledError:
+            self._queue.release(grant)
+            raise
+        return grant
+
+    async def _run_in_turn(self, grant: Grant, job: Job) -> Any:
+        slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._set_aside, grant)
+        worker = self._idle.pop() if self._idle else Worker()
+        try:
+            return await _run_on(worker, job)
+        finally:
+            slow.cancel()
+            self._idle.append(worker)
             if grant in self._slow:
                 self._slow.remove(grant)
             else:

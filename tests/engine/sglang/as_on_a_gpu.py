@@ -1,29 +1,39 @@
 """Tests that import SGLang, with the hooks of a GPU. `test_parts` runs them in a process."""
 
 import fnmatch
+import functools
 import os
 from array import array
 from types import SimpleNamespace as Stub
 
 import msgspec
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from sglang.srt.configs import unlimited_ocr
+from sglang.srt.hf_transformers.config import get_config
+from sglang.srt.hf_transformers.processor import get_processor
 from sglang.srt.layers.attention.unlimited_dash_ops import page_state
+from sglang.srt.managers.io_struct import GenerateReqInput
 from sglang.srt.models.unlimited_ocr_v2_support import crop_transfer
+from sglang.srt.multimodal.processors.unlimited_ocr import UnlimitedOCRProcessor
+from sglang.srt.multimodal.processors.unlimited_ocr_v2 import UnlimitedOCRV2Processor
 from sglang.srt.plugins import load_plugins
 from sglang.srt.sampling import custom_logit_processor as theirs
-from sglang.srt.server_args import ServerArgs
+from sglang.srt.server_args import ServerArgs, set_global_server_args_for_tokenizer
 from sglang.srt.utils.stale_shm_cleanup import make_shm_name
 
 from pagestream_engine.child import LEFTOVERS
 from pagestream_engine.footprint import tile_grid
 from pagestream_engine.sglang import hooks
+from pagestream_engine.sglang.model_inputs import WindowProcessor
 from pagestream_engine.sglang.scheduler.sampling_hooks import repeats
 from pagestream_engine.sglang.scheduler.tail_hooks import fault
 from tests.engine.sglang.test_parts import arguments, hopper  # noqa: F401
+from tests.rig import checkpoint
 
 load_plugins()
 
@@ -105,3 +115,56 @@ def test_no_pinned_buffer_is_kept_for_each_shape(monkeypatch):
 
     stack = crop_transfer.UnlimitedOcrCropTransfer._native_stack
     assert (kept(stack.__wrapped__), kept(stack)) == (3, 0)
+
+
+@functools.cache
+def processor_of(variant):
+    """SGLang's processor, with what it needs to work alone."""
+    folder = checkpoint.ensure(variant)
+    given = ServerArgs(model_path="dummy", mm_process_config={})
+    set_global_server_args_for_tokenizer(given)
+    kind = UnlimitedOCRV2Processor if variant == "v2" else UnlimitedOCRProcessor
+    return kind(get_config(str(folder), False), given, get_processor(str(folder)), "default")
+
+
+@pytest.mark.parametrize(
+    ("variant", "mode", "images"),
+    [
+        ("v2", "base", [("L", 827, 1169), ("RGB", 1700, 1100), ("1", 300, 200)]),
+        ("v2", "gundam", [("L", 1240, 1754), ("RGB", 1275, 1650), ("P", 640, 333)]),
+        ("v2", "gundam", [("RGB", 500, 600)]),
+        ("v1", "base", [("RGB", 827, 1169), ("L", 1024, 1024)]),
+        ("v1", "gundam", [("L", 650, 4000)]),
+    ],
+)
+async def test_a_window_has_the_tensors_that_sglang_would_give_it(variant, mode, images, tmp_path):
+    noise, paths = np.random.default_rng(0), []
+    for kind, width, height in images:
+        paths.append(str(tmp_path / f"{len(paths)}.png"))
+        pixels = noise.integers(0, 256, (height, width, 3), np.uint8)
+        Image.fromarray(pixels).convert(kind).save(paths[-1], compress_level=0)
+    processor, dtype = processor_of(variant), torch.bfloat16 if variant == "v2" else torch.float32
+    request = GenerateReqInput(images_config={"image_mode": mode}, sampling_params={})
+    text = "<PAGE><image>" * len(paths) + "Multi page parsing."
+    ours = await WindowProcessor(processor, dtype).process(paths, text, request)
+    opened = [Image.open(path).convert("RGB") for path in paths]
+    expected = await processor.process_mm_data_async(opened, text, request_obj=request)
+
+    assert (type(ours), ours.input_ids) == (type(expected), expected.input_ids)
+    assert len({item.cache_key for item in ours.mm_items}) == len(paths)
+    for item, other in zip(ours.mm_items, expected.mm_items, strict=True):
+        assert (item.offsets, item.has_local_crops) == (other.offsets, other.has_local_crops)
+        assert torch.equal(item.feature, other.feature.to(dtype))
+        assert torch.equal(item.images_crop.bfloat16(), other.images_crop.bfloat16())
+        assert torch.equal(item.images_spatial_crop[0, 0], other.images_spatial_crop[0, 0])
+
+
+async def test_a_page_that_is_written_again_is_scaled_again(tmp_path):
+    processor, path = WindowProcessor(processor_of("v2"), torch.bfloat16), tmp_path / "page"
+    request = GenerateReqInput(images_config={"image_mode": "base"}, sampling_params={})
+    centres = []
+    for shade in ("white", "black"):
+        Image.new("L", (100, 100), shade).save(path, "PPM")
+        (item,) = (await processor.process([str(path)], "<image>", request)).mm_items
+        centres.append(item.feature[0, 0, 512, 512].item())
+    assert centres == [1, -1]

@@ -12,6 +12,7 @@ from pagestream_server.fair_queue import Requester
 from pagestream_server.workers import pool
 from pagestream_server.workers.messages import Job
 from pagestream_server.workers.process import Handler, Worker
+from tests.support.waiting import eventually
 
 WHO = Requester("a")
 
@@ -50,4 +51,20 @@ async def test_nothing_waits_for_a_slow_job_which_fails_alone(one, monkeypatch):
     assert not any(map(psutil.pid_exists, (first, spare)))
     with pytest.raises(UnreadableError, match=r"over 0\.2 s"):
         await one.run(WHO, Job("time:sleep", [600], 0.2))
+    assert one.jobs == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_slow_yet", [False, True])
+async def test_a_short_job_does_not_wait_for_its_tenants_slow_ones(one, monkeypatch, is_slow_yet):
+    monkeypatch.setattr(pool, "_SLOW_SECONDS", 0 if is_slow_yet else 600)
+    monkeypatch.setattr(pool, "_SHORT_JOB_PATIENCE_SECONDS", 600 if is_slow_yet else 0.1)
+    stalled = [asyncio.create_task(one.run(WHO, Job("time:sleep", [600], 600))) for _ in range(3)]
+    await eventually(lambda: one.jobs == 3 and bool(one._slow) == is_slow_yet)
+    checks = (one.run(WHO, Job("os:getpid", [], 60), is_short=True) for _ in range(3))
+    (side,) = set(await asyncio.gather(*checks))
+    for task in stalled:
+        assert task.cancel()
+    await asyncio.wait(stalled)
+    assert not psutil.pid_exists(side)
     assert one.jobs == 0

@@ -83,7 +83,7 @@ def process(_processor: Any, logits: torch.Tensor, rows: Sequence[Params]) -> to
         state = state_of(req)
         assert state is not None
         if req.retraction_count:
-            # Its text is no longer used, and it is about to be aborted.
+            # It was aborted while this step was in flight.
             continue
         state.measure(req.kv)
         in_flight = params.get(UNCOMMITTED_OUTPUT_IDS_KEY) or ()

@@ -101,8 +101,13 @@ def _record_splice(copied: int, _reuse: Any, req: Any, _length: int, plan: Any) 
         state.spliced = state.reported = forced_len(req)
 
 
+def _end_retracted(_is_resumable: bool, _retirer: Any, req: Any, **_: Any) -> bool | None:
+    """Have SGLang abort a retracted window, with status 503, instead of prefilling it again."""
+    return False if state_of(req) else None
+
+
 def _is_intact(req: Any, state: RequestState) -> bool:
-    """A retraction drops the tail, and prefills the output so far, which changes what follows."""
+    """A step that was in flight when its request was retracted may still be reported."""
     return not req.retraction_count and (state.carried or not state.window.tail_in)
 
 
@@ -169,6 +174,7 @@ HOOKS: list[Hook] = [
     (f"{_SCHEDULER}.run_batch", _splice_sliding_tail, HookType.AFTER),
     (f"{_RECEIVER}._finalize_shm_features", _load_tails, HookType.AFTER),
     (f"{_RETIRER}.release", _save_sliding_tail, HookType.BEFORE),
+    (f"{_RETIRER}.retract", _end_retracted, HookType.AFTER),
     (f"{_REUSE}.on_cache_finished_req", _offload_tail, HookType.AROUND),
     (f"{_REUSE}.try_match_prefix", _restore_tail, HookType.BEFORE),
     (f"{_REUSE}._splice_text", _record_splice, HookType.AFTER),
