@@ -19,6 +19,7 @@ from tests.rig.checkpoint import EOS, PAGE
 # For all requests, the oracle's too: the lengths at which v2 wants to end its pages.
 PAGE_LENGTHS = "RIG_PAGE_LENGTHS"
 _STEER = "rig_steer"
+_CROWDED_AT = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Steer:
     max_new_tokens: int = 0
     # Retract the request once it has written this many tokens of its own.
     retract_at: int = 0
+    # Wait for so many requests with this steer, and then have the KV pool hold only one of them.
+    crowd: int = 0
     stream_interval: int = 1
     # Where to save the prompt's embeddings, and each step's logits and use of the KV pool.
     probe: str = ""
@@ -123,20 +126,43 @@ def _before_guards(logits, sampling_info, uncommitted_output_ids=None, **_):
             logits[row, EOS] += 100
 
 
+def _own_tokens(req):
+    from pagestream_engine.sglang.scheduler.request_state import state_of
+
+    return len(req.output_ids) - state_of(req).spliced
+
+
 def _each_iteration(_result, scheduler):
     from sglang.srt.managers.io_struct import ContinueGenerationReqInput, PauseGenerationReqInput
-
-    from pagestream_engine.sglang.scheduler.request_state import state_of
 
     _State.scheduler = scheduler
     for req in scheduler.waiting_queue:
         _State.sabotage = _steer_of(req).sabotage
     for req in scheduler.running_batch.reqs:
         at = _steer_of(req).retract_at
-        if at and at <= len(req.output_ids) - state_of(req).spliced and not req.retraction_count:
+        if at and at <= _own_tokens(req):
             scheduler.pause_generation(PauseGenerationReqInput(mode="retract"))
             scheduler.continue_generation(ContinueGenerationReqInput())
             return
+
+
+def _wait_for_the_crowd(_defers, scheduler, running):
+    assert not any(req.retraction_count for req in scheduler.waiting_queue), "it would be prefilled"
+    crowd = [size for req in scheduler.waiting_queue if (size := _steer_of(req).crowd)]
+    has_begun = scheduler.chunked_req or not running.is_empty()
+    if crowd and not has_begun and len(crowd) < crowd[0]:
+        return True
+    # Nobody decodes before all are prefilled.
+    return False if crowd else None
+
+
+def _has_room(_fits, batch, selected_indices=None):
+    """SGLang's own retraction then runs, with a step in flight."""
+    chosen = batch.reqs if selected_indices is None else [batch.reqs[i] for i in selected_indices]
+    crowd = [req for req in chosen if _steer_of(req).crowd]
+    if len(crowd) > 1 and _own_tokens(crowd[0]) >= _CROWDED_AT:
+        return False
+    return None
 
 
 def _keep_embeddings(_model, _ids, positions, forward_batch, input_embeds=None):
@@ -170,6 +196,8 @@ HOOKS = [
         "BEFORE",
     ),
     (f"{_SRT}.managers.scheduler.Scheduler.ingest_requests", _each_iteration, "AFTER"),
+    (f"{_SRT}.managers.scheduler.Scheduler._should_defer_prefill", _wait_for_the_crowd, "AFTER"),
+    (f"{_SRT}.managers.schedule_batch.ScheduleBatch.check_decode_mem", _has_room, "AFTER"),
     (f"{_SRT}.models.deepseek.DeepseekModel.forward", _keep_embeddings, "BEFORE"),
     (
         f"{_SRT}.managers.scheduler_components.request_retirer.RequestRetirer.release",

@@ -36,6 +36,8 @@ _V1_MAX_TILES = 32
 _PAGES_CACHED = 8
 # More threads would outrun a GPU, and only hold more pages in memory.
 _MAX_THREADS = 8
+# Pillow's blocks have up to 16 MiB. So many hold a colour page and its scaled copies.
+_BLOCKS_FOR_A_THREAD = 6
 
 # Rows of grey or RGB pixels.
 Pixels = NDArray[np.uint8]
@@ -102,8 +104,11 @@ class WindowProcessor:
         self._padding = int(255 * theirs.image_mean[0])
         every_grey = Image.frombytes("L", (256, 1), bytes(range(256))).convert("RGB")
         self._levels = theirs.image_transform(every_grey)[0, 0].to(dtype)
+        threads = min(cores(), _MAX_THREADS)
+        # Otherwise the kernel would clear new memory for every image.
+        Image.core.set_blocks_max(_BLOCKS_FOR_A_THREAD * threads)
         # Windows that nobody is waiting for are scaled here, in order. Urgent ones do not queue.
-        self._in_order = ThreadPoolExecutor(min(cores(), _MAX_THREADS), "scaling")
+        self._in_order = ThreadPoolExecutor(threads, "scaling")
 
     async def process(
         self, image_data: list[str], input_text: str, request_obj: Any, **_: Any

@@ -6,6 +6,7 @@ import pytest
 
 from pagestream import AsyncClient, Delta, PagestreamError
 from pagestream_engine.sglang.profiles.v1 import V1
+from tests.engine.sglang.crowding import read_side_by_side
 from tests.rig.engine import book
 from tests.rig.plugin import FORK
 from tests.rig.steering import Steer
@@ -115,3 +116,8 @@ async def test_the_text_depends_on_the_tail(client):
     documents = (pages.as_tiff(map(pages.printed, (first, 2, 3))) for first in (0, 1))
     one, other = [await collect(client.read([document], window=1)) for document in documents]
     assert one[2].raw != other[2].raw
+
+
+async def test_several_sessions_are_retracted_at_once_and_keep_their_text(v1, client):
+    crowded = await read_side_by_side(v1, client, is_crowded=True)
+    assert crowded == await read_side_by_side(v1, client, is_crowded=False)

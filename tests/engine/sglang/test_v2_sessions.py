@@ -10,6 +10,7 @@ import pytest
 from pagestream import AsyncClient, Delta, Page
 from pagestream_engine.child import LEFTOVERS
 from pagestream_server.scheduler.admission import window_cost
+from tests.engine.sglang.crowding import read_side_by_side
 from tests.rig.engine import V2_CAP, book
 from tests.rig.steering import Steer
 from tests.support import pages
@@ -151,6 +152,12 @@ async def test_retracted_windows_are_replayed_with_the_same_tokens(rig, client):
     assert raws(results) == raws(plain)
     assert [w["ids"] for w in ours if w["finish"] == "stop"] == [w["ids"] for w in theirs]
     await eventually(lambda: all_free(client))
+
+
+async def test_several_sessions_are_retracted_at_once_and_go_on_carried(rig, client):
+    # In bfloat16 the tokens depend on the batch, so v1's test compares them.
+    texts = await read_side_by_side(rig.engine, client, is_crowded=True)
+    assert [list(map(len, pages[1:])) for pages in texts] == [[V2_CAP] * 3] * len(texts)
 
 
 async def test_an_urgent_page_is_read_before_a_long_prefill_ends(v2):
