@@ -1,4 +1,4 @@
-"""One very long session: the time for a page, KV and memory at its end, against its beginning.
+"""One very long session: CPU time for a page, KV and memory at its end, against its beginning.
 
 Its pages are generated, unless `--document` names a long PDF.
 """
@@ -11,21 +11,25 @@ from tests.bench.corpus import existing
 from tests.bench.rivals import WINDOW
 from tests.bench.rounds import compare, machine
 from tests.bench.tracing import Trace
+from tests.rig.engine import V2_CAP
 from tests.support.pages import printed
 
-FLAGS = {"model": "", "mode": "base", "pages": 2000, "document": "", "plot": ""}
+FLAGS = {"model": "", "mode": "base", "pages": 10_000, "document": "", "plot": ""}
 # Pages are sent this far ahead of the results, so that uploads weigh on every window alike.
 AHEAD = 3 * WINDOW
+# So many windows are compared at each end.
+COMPARED = 20
+MARKS = {"cpu_seconds_a_page": 1.1, "kv_tokens": 1.05, "resident_gib": 1.05}
 
 
 def by_window(trace):
-    ends = trace.seconds[WINDOW - 1 :: WINDOW]
+    ends = trace.cpu_seconds[WINDOW - 1 :: WINDOW]
 
     def peaks(series):
         return [max(series[at : at + WINDOW]) for at in range(0, len(series), WINDOW)]
 
     return {
-        "seconds_a_page": [(b - a) / WINDOW for a, b in itertools.pairwise([0, *ends])],
+        "cpu_seconds_a_page": [(b - a) / WINDOW for a, b in itertools.pairwise([0, *ends])],
         "kv_tokens": peaks(trace.kv),
         "resident_gib": [size / 2**30 for size in peaks(trace.memory)],
     }
@@ -35,7 +39,7 @@ def draw(path, series, title):
     import matplotlib.pyplot as plt
 
     figure, plots = plt.subplots(3, sharex=True, figsize=(7.5, 5), layout="constrained")
-    labels = "seconds a page", "KV tokens held", "resident GiB"
+    labels = "CPU-seconds a page", "KV tokens held", "resident GiB"
     for axes, label, values in zip(plots, labels, series.values(), strict=True):
         axes.plot(range(WINDOW, WINDOW * len(values) + 1, WINDOW), values)
         axes.set(ylabel=label, ylim=(0, 1.3 * max(values)))
@@ -46,12 +50,12 @@ def draw(path, series, title):
 
 
 def judge(trace):
-    series, tenth = by_window(trace), len(trace.pages) // WINDOW // 10
-    assert tenth, f"it takes {10 * WINDOW} pages or more"
-    print(f"The baseline is the first {tenth} windows, and Pagestream's figure the last {tenth}.")
-    figures = {name: compare(name, all_[:tenth], all_[-tenth:]) for name, all_ in series.items()}
+    series, count = by_window(trace), min(COMPARED, len(trace.pages) // WINDOW // 2)
+    assert count, f"it takes {2 * WINDOW} pages or more"
+    print(f"The baseline is the first {count} windows, and Pagestream's figure the last {count}.")
+    figures = {name: compare(name, all_[:count], all_[-count:]) for name, all_ in series.items()}
     lost = rivals.lost_tails(trace.pages)
-    is_flat = all(figure["ratio"] <= 1.1 for figure in figures.values())
+    is_flat = all(figures[name]["ratio"] <= mark for name, mark in MARKS.items())
     return {
         "pages": trace.page_count,
         "once_and_in_order": trace.in_order,
@@ -71,7 +75,9 @@ async def run(folder, model, mode, pages, document, plot):
             yield await asyncio.to_thread(printed, seed)
 
     sources = [existing(document)] if document else scanner()
-    with rivals.server_for(model, folder) as server:
+    # The rig's pages are as short as in its tests, so that so many take under an hour.
+    flags = () if model else ("--page-cap", V2_CAP)
+    with rivals.server_for(model, folder, *flags) as server:
         await trace.follow(server, sources, window=WINDOW, mode=mode, rotation=0)
 
     if plot:

@@ -1,7 +1,6 @@
-"""Follows one long session: when each page came, and what was held for it."""
+"""Follows one long session: what each page cost, and what was held for it."""
 
 import asyncio
-import time
 from dataclasses import dataclass, field
 
 from pagestream import AsyncClient
@@ -15,7 +14,8 @@ class Trace:
     # None for a blank page.
     contexts: list = field(default_factory=list)
     kv: list = field(default_factory=list)
-    seconds: list = field(default_factory=list)
+    # Of all the server's processes, since the session began.
+    cpu_seconds: list = field(default_factory=list)
     # The peak since the page before, over all of the server's processes.
     memory: list = field(default_factory=list)
     page_count: int = 0
@@ -25,7 +25,7 @@ class Trace:
         return [page.number for page in self.pages] == list(range(1, self.page_count + 1))
 
     async def follow(self, server, sources, **options):
-        peak, started = 0, time.perf_counter()
+        peak, started = 0, server.cpu_seconds()
 
         async def sample():
             nonlocal peak
@@ -39,7 +39,7 @@ class Trace:
                 self.pages.append(page)
                 self.contexts.append(None if page.status == "blank" else page.context)
                 self.kv.append(page.kv_tokens)
-                self.seconds.append(time.perf_counter() - started)
+                self.cpu_seconds.append(server.cpu_seconds() - started)
                 self.memory.append(peak or self.memory[-1])
                 peak = 0
             sampling.cancel()

@@ -105,7 +105,11 @@ class ServerProcess:
 
     def cpu_seconds(self):
         """Of all its processes, with those that have ended."""
-        return sum(sum(process.cpu_times()[:4]) for process in self.family())
+        total = 0
+        for process in self.family():
+            with contextlib.suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
 
     def kill(self):
         self.process.kill()
