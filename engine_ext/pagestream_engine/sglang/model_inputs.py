@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, _imaging
 from sglang.srt.configs.unlimited_ocr import _V2_MAX_CROPS, dynamic_preprocess
 from sglang.srt.managers.req_types import Modality, MultimodalDataItem, MultimodalProcessorOutput
 from sglang.srt.multimodal.cache.digest import structured_digest
@@ -106,7 +106,7 @@ class WindowProcessor:
         self._levels = theirs.image_transform(every_grey)[0, 0].to(dtype)
         threads = min(cores(), _MAX_THREADS)
         # Otherwise the kernel would clear new memory for every image.
-        Image.core.set_blocks_max(_BLOCKS_FOR_A_THREAD * threads)
+        _imaging.set_blocks_max(_BLOCKS_FOR_A_THREAD * threads)
         # Windows that nobody is waiting for are scaled here, in order. Urgent ones do not queue.
         self._in_order = ThreadPoolExecutor(threads, "scaling")
 
