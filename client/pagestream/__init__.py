@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pagestream.aio import AsyncClient, AsyncSession
     from pagestream.chunks import Chunk, PageBox, Passage
+    from pagestream.entries import EntryHit, LibraryEntry, LibraryListing
     from pagestream.errors import (
         ConflictError,
         DocumentChangedError,
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
         Hit,
         InputInfo,
         Line,
+        Match,
         Page,
         PageImage,
         PageInput,
@@ -74,6 +76,7 @@ __all__ = [
     "DocumentChangedError",
     "DocumentFields",
     "EngineUsage",
+    "EntryHit",
     "FencedError",
     "Field",
     "Figure",
@@ -82,8 +85,11 @@ __all__ = [
     "IncompleteError",
     "InputError",
     "InputInfo",
+    "LibraryEntry",
+    "LibraryListing",
     "Line",
     "LoadedDocument",
+    "Match",
     "OverloadedError",
     "Page",
     "PageBox",
@@ -115,6 +121,7 @@ __all__ = [
 _MODULES = (
     "results",
     "fields",
+    "entries",
     "chunks",
     "errors",
     "sources",

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from pagestream import ranges
+from pagestream.entries import EntryHit, LibraryEntry, LibraryListing
 from pagestream.fields import Check, DocumentFields, Field, FieldValue, FilePages, Value
 from pagestream.results import (
     Block,
@@ -17,6 +18,7 @@ from pagestream.results import (
     Hit,
     InputInfo,
     Line,
+    Match,
     Page,
     PageImage,
     PageInput,
@@ -25,7 +27,7 @@ from pagestream.results import (
     SessionInfo,
     Word,
 )
-from pagestream.v1 import document_pb2, fields_pb2, service_pb2, session_pb2
+from pagestream.v1 import document_pb2, fields_pb2, library_pb2, service_pb2, session_pb2
 
 T = TypeVar("T")
 
@@ -54,7 +56,13 @@ def _cell(cell: document_pb2.TableCell) -> Cell:
 
 
 def _word_of(word: document_pb2.Word) -> Word:
-    return Word(text=word.text, offset=word.offset, confidence=word.confidence, box=_box_of(word))
+    return Word(
+        text=word.text,
+        offset=word.offset,
+        confidence=word.confidence,
+        box=_box_of(word),
+        second_reading=word.second_reading,
+    )
 
 
 def _block(block: document_pb2.Block) -> Block:
@@ -133,6 +141,33 @@ def to_hit(hit: service_pb2.Hit) -> Hit:
     return _build(Hit, hit, session=hit.session_id)
 
 
+def to_match(match: service_pb2.Match) -> Match:
+    """Convert the protocol's words that a query matches."""
+    boxes = [Box(box.left, box.top, box.right, box.bottom) for box in match.boxes]
+    return _build(Match, match, block=match.place.block, cell=match.place.cell, boxes=boxes)
+
+
+def _entry(entry: library_pb2.LibraryEntry) -> LibraryEntry:
+    pages = ranges.span(entry.first_page, entry.last_page)
+    return _build(
+        LibraryEntry,
+        entry,
+        session=entry.session_id,
+        pages=pages,
+        page_count=len(pages),
+        state=_word(library_pb2.EntryState, entry.state),
+        created=entry.create_time.ToDatetime(UTC),
+        labels=dict(entry.labels),
+        hit=_build(EntryHit, entry.hit) if entry.HasField("hit") else None,
+    )
+
+
+def to_listing(listed: library_pb2.ListLibraryResponse) -> LibraryListing:
+    """Convert the reply of ListLibrary."""
+    entries = list(map(_entry, listed.entries))
+    return _build(LibraryListing, listed, entries=entries, next=listed.next_page_token)
+
+
 def to_image(image: service_pb2.GetPageImageResponse) -> PageImage:
     """Convert the reply of GetPageImage."""
     return _build(PageImage, image)
@@ -173,6 +208,7 @@ def to_receipt(ack: service_pb2.Ack) -> Receipt:
 def to_session(session: session_pb2.Session) -> SessionInfo:
     """Convert the protocol's session to a `SessionInfo`, with its times in UTC."""
     as_they_came = [range(1, session.page_count + 1)] if session.page_count else []
+    is_rearranged = session.HasField("order")
     return _build(
         SessionInfo,
         session,
@@ -183,9 +219,9 @@ def to_session(session: session_pb2.Session) -> SessionInfo:
         created=session.create_time.ToDatetime(UTC),
         updated=session.update_time.ToDatetime(UTC),
         expires=session.expire_time.ToDatetime(UTC) if session.HasField("expire_time") else None,
-        order=ranges.from_messages(session.order.pages)
-        if session.HasField("order")
-        else as_they_came,
+        order=ranges.from_messages(session.order.pages) if is_rearranged else as_they_came,
+        places=ranges.from_messages(session.order.places) if is_rearranged else as_they_came,
+        deleted=ranges.from_messages(session.order.deleted),
         excluded=ranges.from_messages(session.order.excluded),
         drop_inputs=session.options.drop_inputs,
         text_layer="auto" if session.options.text_layer else "off",
@@ -193,6 +229,8 @@ def to_session(session: session_pb2.Session) -> SessionInfo:
         engine=session.options.engine,
         split=session.split.rule,
         is_split=bool(session.split.rule or session.split.before),
+        split_before=list(session.split.before),
+        split_joined=list(session.split.joined),
         inputs=[InputInfo(name=i.name, sha256=i.sha256.hex()) for i in session.details.inputs],
         flagged=ranges.from_messages(session.details.flagged),
         blank=ranges.from_messages(session.details.blank),

@@ -87,7 +87,7 @@ _BY_REASON: dict[str, type[PagestreamError]] = {
     "UNAUTHENTICATED": UnauthenticatedError,
     "QUOTA_EXCEEDED": QuotaExceededError,
     "OVERLOADED": OverloadedError,
-    **dict.fromkeys(("TEXT_CHANGED", "PAGE_CORRECTED", "WOULD_LOSE"), ConflictError),
+    **dict.fromkeys(("TEXT_CHANGED", "PAGE_CORRECTED", "WOULD_LOSE", "CANNOT_UNDO"), ConflictError),
     **dict.fromkeys(
         ("SESSION_EXISTS", "INPUT_CONFLICT", "SEQUENCE_GAP", "FINISH_MISMATCH", "MODEL_MISMATCH"),
         ConflictError,

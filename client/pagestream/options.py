@@ -1,7 +1,7 @@
 """Defines the keyword arguments that the SDK's methods share."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
@@ -36,7 +36,8 @@ class Options(TypedDict, total=False):
     language: str | None
     # One of the server's engines, instead of its default.
     engine: str | None
-    # Have a second reader check a model's text on every page, or on none.
+    # Have a second reader check a model's text on every page, or on none. By default it checks
+    # every page too, unless that has held the model back for minutes.
     verify: bool | None
 
 
@@ -54,6 +55,8 @@ class InputOptions(TypedDict, total=False):
     pages: Pages | None
     # Overrides the session's.
     rotation: int | None
+    # For a rescan or an insertion: a random text, by which `undo` can take it back for an hour.
+    undo_key: str | None
 
 
 class PutOptions(InputOptions, total=False):
@@ -76,6 +79,8 @@ class RetryOptions(TypedDict, total=False):
     language: str | None
     # Without this, a page that a person has corrected is refused.
     discard_corrections: bool | None
+    # For one page: a random text, by which `undo` can take the new reading back for an hour.
+    undo_key: str | None
 
 
 class ReadOptions(Options, total=False):
@@ -127,6 +132,8 @@ class FieldOptions(WaitOptions, total=False):
     date_order: DateOrder | None
     # Give each document as soon as the next begins, until the session is complete.
     follow: bool | None
+    # Give only the documents that have a page with one of these numbers.
+    having: Sequence[int] | None
 
 
 def given_options(options: Mapping[str, object], known: type, what: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 # `unknown` is a value from a newer server.
 PageStatus = Literal["ok", "blank", "truncated", "looped", "suspect", "failed", "unknown"]
 SessionState = Literal["open", "finishing", "complete", "cancelled", "unknown"]
+# A page's image of this size, in pixels, is drawn once and then stored.
+THUMBNAIL_EDGE = 192
 
 
 class Box(NamedTuple):
@@ -36,6 +38,8 @@ class Word:
     confidence: float
     # Only the pipeline engine, a text layer and the second reader give one.
     box: Box | None = None
+    # Of a doubtful word on a page that is disputed: what the second reader is sure stands here.
+    second_reading: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,6 +171,8 @@ class Document:
     sources: list[str] = field(default_factory=list)
     # The same in any session for the same pages of the same files, until someone corrects one.
     origin: str = ""
+    # As `rename` set it for this document.
+    given_title: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +184,19 @@ class Hit:
     snippet: str
     position: int
     title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """Locates words that a search matches, in a page's text and in its image."""
+
+    # As the `place` of a correction, and how many characters of the text there come before them.
+    block: int
+    cell: int
+    offset: int
+    text: str
+    # Empty if the page's words have no boxes.
+    boxes: list[Box]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,6 +276,13 @@ class SessionInfo:
     # The rule that it is split by, and whether it is split at all, which may be at named pages.
     split: str = ""
     is_split: bool = False
+    # The pages that begin a document whatever the rule says, and those that do not.
+    split_before: list[int] = field(default_factory=list)
+    split_joined: list[int] = field(default_factory=list)
+    # As `order`, but with each excluded page in its place.
+    places: list[range] = field(default_factory=list)
+    # These pages are gone, though `page_count` counts them.
+    deleted: list[range] = field(default_factory=list)
     # The rest come from `status` and `sessions` alone, with up to 1,000 and 10 entries in a list.
     inputs: list[InputInfo] = field(default_factory=list)
     flagged: list[range] = field(default_factory=list)
@@ -296,3 +322,5 @@ class ServerInfo:
     max_render_seconds: float = 0
     languages: list[str] = field(default_factory=list)
     engines: list[str] = field(default_factory=list)
+    # The caller's. Empty on a server without tokens.
+    tenant: str = ""

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.chunks import Passage
+from pagestream.entries import LibraryListing
 from pagestream.errors import PagestreamError
 from pagestream.fields import DocumentFields
 from pagestream.formats import Format
@@ -29,6 +30,7 @@ from pagestream.results import (
     Delta,
     Document,
     Hit,
+    Match,
     Page,
     PageImage,
     Receipt,
@@ -127,19 +129,34 @@ class Session:
         *,
         place: tuple[int, int] | None = None,
         accept: bool = False,
+        confirm: tuple[int, int, str] | None = None,
+        undo_key: str | None = None,
     ) -> Page:
         """Replace the text `old` on a page by `new`, and return the page's new revision."""
-        return _run(self._async.correct(number, old, new, place=place, accept=accept))
+        return _run(
+            self._async.correct(
+                number, old, new, place=place, accept=accept, confirm=confirm, undo_key=undo_key
+            )
+        )
 
-    def rename(self, title: str) -> SessionInfo:
-        """Give the session a title for people. Its id stays."""
-        return _run(self._async.rename(title))
+    def undo(self, key: str) -> SessionInfo:
+        """Take back the correction, retry, rescan or insertion that was given this `undo_key`."""
+        return _run(self._async.undo(key))
+
+    def rename(self, title: str, *, part: int = 0) -> SessionInfo:
+        """Give the session a title, or its document that has the page numbered `part`."""
+        return _run(self._async.rename(title, part=part))
 
     def split(
-        self, rule: str | None = None, *, before: Iterable[int] = (), join: Iterable[int] = ()
+        self,
+        rule: str | None = None,
+        *,
+        before: Iterable[int] = (),
+        join: Iterable[int] = (),
+        replace: bool = False,
     ) -> SessionInfo:
         """Divide the session into documents by a rule, such as "blank", "barcode" or "every:2"."""
-        return _run(self._async.split(rule, before=before, join=join))
+        return _run(self._async.split(rule, before=before, join=join, replace=replace))
 
     def documents(
         self, rule: str | None = None, *, follow: bool = False
@@ -160,6 +177,10 @@ class Session:
     def page(self, position: int) -> Page | None:
         """Return the result at this position in the document, or None if there is none yet."""
         return _run(self._async.page(position))
+
+    def matches(self, position: int, words: str) -> list[Match]:
+        """Find these words, or the words that begin with them, on the page at this position."""
+        return _run(self._async.matches(position, words))
 
     def image(self, number: int, max_edge: int = 1600) -> PageImage:
         """Draw the page with this number as it was read, so that its boxes fit."""
@@ -188,6 +209,10 @@ class Session:
     def cancel(self) -> SessionInfo:
         """Stop reading. The results so far are kept."""
         return _run(self._async.cancel())
+
+    def delete_document(self, part: int, version: str = "") -> None:
+        """Delete, of a session that is split, the document that has the page numbered `part`."""
+        _run(self._async.delete_document(part, version))
 
     def delete(self) -> None:
         """Delete the session, with its files and results. If it has expired, free its id."""
@@ -288,6 +313,14 @@ class Client:
     def search(self, words: str) -> Generator[Hit, None, None]:
         """Yield the pages that have all these words, the latest read first."""
         return _iterate(self._async.search(words))
+
+    def library(
+        self, words: str = "", *, session: str = "", part: int = 0, cursor: str = "", limit: int = 0
+    ) -> LibraryListing:
+        """List the documents of all sessions, newest first, or those that `words` are found in."""
+        return _run(
+            self._async.library(words, session=session, part=part, cursor=cursor, limit=limit)
+        )
 
     def separator_sheet(self, barcode: str = "") -> bytes:
         """Return a PDF of a separator sheet. The document that follows it gets its `barcode`."""

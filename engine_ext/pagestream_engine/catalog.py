@@ -17,6 +17,7 @@ _REVISIONS = {CPU_MODEL: "cfc93c2fafd4b19bc7ea2f4206d4579d0ab9de6a"}
 _CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
 # NVIDIA's, the same under WSL, and AMD's.
 _GPU_DRIVERS = Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd")
+_LIBRARIES = {"local": ("torch", "transformers"), "sglang": ("torch", "transformers", "sglang")}
 _PROBE = "import sys, torch; sys.exit(not torch.cuda.is_available())"
 
 
@@ -39,6 +40,11 @@ class Choice:
 
 def _is_installed(*modules: str) -> bool:
     return all(map(importlib.util.find_spec, modules))
+
+
+def is_installed(engine: str) -> bool:
+    """Return whether this install has the libraries that an engine needs."""
+    return _is_installed(*_LIBRARIES.get(engine, ()))
 
 
 def has_sglang_and_a_gpu() -> bool:

@@ -74,13 +74,29 @@ def phrases(query: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(terms, query.split()))))
 
 
-def snippet(page: Page, wanted: Sequence[str]) -> str:
-    """Return the text around the first of these phrases."""
+def spans(text: str, wanted: Sequence[str], whole: bool = False) -> list[tuple[int, int]]:
+    """Return the start and end of each run of words that begins with one of these phrases.
+
+    With `whole`, the run must be the phrase and no more.
+    """
+    found = _terms(text)
+    origins = [at for at, character in enumerate(text) for _ in _folded(character)]
+    words = _joined(found).split()
+    runs = set()
+    for phrase in wanted:
+        length = phrase.count(" ") + 1
+        for first in range(len(words) - length + 1):
+            run = " ".join(words[first : first + length])
+            if run == phrase if whole else run.startswith(phrase):
+                last = found[first + length - 1]
+                runs.add((origins[found[first].start()], origins[last.end() - 1] + 1))
+    return sorted(runs)
+
+
+def snippet(page: Page, wanted: Sequence[str], whole: bool = True) -> str:
+    """Return the text around the first of these phrases. `whole` is as in `spans`."""
     text = unicodedata.normalize("NFC", text_of(page))
-    found, origins = _terms(text), [at for at, c in enumerate(text) for _ in _folded(c)]
-    line = f" {_joined(found)} "
-    first = line.count(" ", 0, max(line.find(f" {wanted[0]} "), 0))
-    at = origins[found[first].start()] if found else 0
+    at = next((start for start, _ in spans(text, wanted[:1], whole)), 0)
     start, end = max(at - _AROUND, 0), at + len(wanted[0]) + _AROUND
     # From the edge of a word, if one is near.
     start += text.find(" ", start, at) + 1 - start if start and " " in text[start:at] else 0

@@ -129,6 +129,12 @@ class TextChangedError(ApiError):
     code, reason = StatusCode.ABORTED, "TEXT_CHANGED"
 
 
+class CannotUndoError(ApiError):
+    """Says that a change is unknown, or has become final."""
+
+    code, reason = StatusCode.FAILED_PRECONDITION, "CANNOT_UNDO"
+
+
 class PageCorrectedError(ApiError):
     """Says that reading a page again would lose a person's corrections."""
 

@@ -15,6 +15,7 @@ from pagestream_page.inputs import Limits
 from pagestream_server.api.health import Health
 from pagestream_server.api.info import server_info
 from pagestream_server.api.inspection import Inspector
+from pagestream_server.api.library import LibraryService
 from pagestream_server.api.listener import Listener, check_port
 from pagestream_server.api.put import Putter
 from pagestream_server.api.security.access import Access
@@ -22,6 +23,8 @@ from pagestream_server.api.service import SessionService
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.errors import StartupError, StoreError
+from pagestream_server.library.catalog import Catalog
+from pagestream_server.library.listing import Lister
 from pagestream_server.metrics import Metrics
 from pagestream_server.monitor import EngineMonitor, StoreMonitor
 from pagestream_server.pipeline.engine import Pipeline
@@ -278,10 +281,14 @@ async def serving(
         uploads, inspector = Uploads(data.scratch), Inspector(jobs, vault, settings)
         describe = partial(server_info, backends, dispatcher, settings)
         putter, images = Putter(sessions, uploads, inspector), Images(database, jobs, new_files)
+        extractor = Extractor(readers, settings)
+        catalog = Catalog(readers, extractor)
+        stack.callback(catalog.close)
         servicer = Servicer(
             sessions,
+            LibraryService(sessions, readers, Lister(database, catalog, lambda: backends.roster)),
             readers,
-            Extractor(readers, settings),
+            extractor,
             uploads,
             inspector,
             putter,
@@ -315,6 +322,7 @@ async def serving(
             *_chores(server, settings),
             (_SWEEP_SECONDS, uploads.sweep),
             (_SWEEP_SECONDS, images.sweep),
+            (_SWEEP_SECONDS, catalog.catch_up),
         ]
         chores += [(_RELOAD_SECONDS, files.refresh) for files in (access, tls) if files]
         for seconds, chore in chores:

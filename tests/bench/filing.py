@@ -11,8 +11,8 @@ from functools import partial
 
 from pagestream import AsyncClient
 from pagestream.cli.filing import Filing
-from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen
+from pagestream.names import Template
 from tests.bench.rounds import alternate, compare, machine, timed
 from tests.support import pages
 from tests.support.processes import FAKE, ServerProcess

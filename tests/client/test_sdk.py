@@ -57,7 +57,7 @@ with pagestream.Client() as client:
 
 def test_the_blocking_classes_have_every_method_of_the_async_ones():
     def public(kind):
-        return {name for name in vars(kind) if not name.startswith("_")}
+        return {name for name in dir(kind) if not name.startswith("_")}
 
     assert public(pagestream.Client) == public(pagestream.AsyncClient)
     assert public(pagestream.Session) == public(pagestream.AsyncSession)

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from pagestream import names
 from pagestream.aio import AsyncClient, AsyncSession
 from pagestream.cli.filing import Filing
 from pagestream.cli.flags import take_fields, take_format_options
-from pagestream.cli.output import names
 from pagestream.cli.output.files import Output, choose_format, make_folder, open_output
 from pagestream.formats import FORMATS, SUFFIXES, Format, format_of
 from pagestream.options import FieldOptions, FormatOptions

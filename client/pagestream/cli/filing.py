@@ -18,10 +18,10 @@ from pagestream.cli.output.files import (
     numbered_paths,
     open_output,
 )
-from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen, say
 from pagestream.fields import DocumentFields
 from pagestream.formats import FORMATS, Format
+from pagestream.names import Template
 from pagestream.options import FieldOptions, FormatOptions
 from pagestream.results import Document, SessionInfo
 from pagestream.support import page_lists

@@ -54,7 +54,7 @@ class _PageCheck:
 class _PageCheckEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PageCheck.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     PAGE_CHECK_UNSPECIFIED: _PageCheck.ValueType  # 0
-    """None of it, or it could make too little out."""
+    """None of it, or it could make too little out. `reason` says which."""
     PAGE_CHECK_SAMPLE: _PageCheck.ValueType  # 1
     """A few lines, which show that the text is this page's."""
     PAGE_CHECK_FULL: _PageCheck.ValueType  # 2
@@ -64,7 +64,7 @@ class PageCheck(_PageCheck, metaclass=_PageCheckEnumTypeWrapper):
     """How much of a page the second reader read."""
 
 PAGE_CHECK_UNSPECIFIED: PageCheck.ValueType  # 0
-"""None of it, or it could make too little out."""
+"""None of it, or it could make too little out. `reason` says which."""
 PAGE_CHECK_SAMPLE: PageCheck.ValueType  # 1
 """A few lines, which show that the text is this page's."""
 PAGE_CHECK_FULL: PageCheck.ValueType  # 2
@@ -220,11 +220,13 @@ class Page(_message.Message):
     """Why the status is not OK, as a word for programs. An open set: "cap" and "empty_table"
     (truncated); "loop" and "surplus" (looped); "skipped", "unreadable", "too_large", "black",
     "empty" and "engine" (failed); and "orientation", "mirrored", "picture", "script", "unread",
-    "language", "repetitive", "unsure", "mismatch", "missing" and "invented" (suspect). An OK page
-    has "formula" if one is kept as a picture.
+    "language", "repetitive", "unsure", "mismatch", "missing", "invented" and "disputed" (suspect).
+    An OK page has "formula" if one is kept as a picture, and "unchecked_busy", "unchecked_error" or
+    "unchecked_illegible" if the second reader was to check it and did not. With `verify`,
+    "unchecked_error" is suspect.
     """
     detail: _builtins.str
-    """The same as a sentence for people."""
+    """The same as a sentence for people. It may quote the page, and is untrusted."""
     context: Global___PageContext.ValueType
     """What the model knew of the pages before this page's window."""
     source: Global___PageSource.ValueType
@@ -545,12 +547,17 @@ class Word(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     BOX_FIELD_NUMBER: _builtins.int
+    SECOND_READING_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The word."""
     offset: _builtins.int
     """How many Unicode code points of the block's `text` come before it."""
     confidence: _builtins.float
     """From 0 to 1: the product of its tokens' probabilities, or a line recogniser's own figure."""
+    second_reading: _builtins.str
+    """What the second reader is sure stands here instead, if that is another number or has a word
+    more, as in "was not" for "was". It flags the page as "disputed". Only in `doubtful`. Untrusted.
+    """
     @_builtins.property
     def box(self) -> Global___Box:
         """Absent unless the page was read by the pipeline engine, from a text layer or a second time."""
@@ -562,10 +569,11 @@ class Word(_message.Message):
         offset: _builtins.int = ...,
         confidence: _builtins.float = ...,
         box: Global___Box | None = ...,
+        second_reading: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "confidence", b"confidence", "offset", b"offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "confidence", b"confidence", "offset", b"offset", "second_reading", b"second_reading", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -749,6 +757,7 @@ class Document(_message.Message):
     DOUBTS_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    GIVEN_TITLE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place among them, from 1."""
     first_page: _builtins.int
@@ -767,6 +776,8 @@ class Document(_message.Message):
     """Changes whenever its pages or their text do."""
     origin: _builtins.str
     """The same in any session for the same pages of the same files, until someone corrects one."""
+    given_title: _builtins.str
+    """As RenameSession set it for this document, or empty."""
     @_builtins.property
     def input(self) -> Global___PageInput:
         """The input that its first page came from."""
@@ -794,10 +805,11 @@ class Document(_message.Message):
         doubts: _abc.Iterable[_builtins.str] | None = ...,
         sources: _abc.Iterable[_builtins.str] | None = ...,
         origin: _builtins.str = ...,
+        given_title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode", "date", b"date", "doubts", b"doubts", "first_page", b"first_page", "input", b"input", "last_page", b"last_page", "number", b"number", "origin", b"origin", "pages_flagged", b"pages_flagged", "sources", b"sources", "title", b"title", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["barcode", b"barcode", "date", b"date", "doubts", b"doubts", "first_page", b"first_page", "given_title", b"given_title", "input", b"input", "last_page", b"last_page", "number", b"number", "origin", b"origin", "pages_flagged", b"pages_flagged", "sources", b"sources", "title", b"title", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from pagestream.v1 import document_pb2 as pagestream_dot_v1_dot_document__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apagestream/v1/fields.proto\x12\rpagestream.v1\x1a\x1cpagestream/v1/document.proto\"\x9f\x01\n\x14\x45xtractFieldsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66ollow\x18\x02 \x01(\x08\x12\x11\n\x04rule\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\ndate_order\x18\x04 \x01(\t\x12\x0e\n\x06schema\x18\x05 \x01(\t\x12\x14\n\x0cinstructions\x18\x06 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\x05\x42\x07\n\x05_rule\"H\n\x15\x45xtractFieldsResponse\x12/\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x1d.pagestream.v1.DocumentFields\"\xcd\x01\n\x0e\x44ocumentFields\x12)\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x17.pagestream.v1.Document\x12\'\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.FilePages\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12$\n\x06\x66ields\x18\x04 \x03(\x0b\x32\x14.pagestream.v1.Field\x12$\n\x06\x63hecks\x18\x05 \x03(\x0b\x32\x14.pagestream.v1.Check\x12\r\n\x05notes\x18\x06 \x03(\t\"t\n\tFilePages\x12\x10\n\x08sequence\x18\x01 \x01(\x05\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x14\n\x0c\x66irst_number\x18\x03 \x01(\x05\x12\x13\n\x0b\x66irst_index\x18\x04 \x01(\x05\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\x12\r\n\x05\x65rror\x18\x06 \x01(\t\"\xb2\x01\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04json\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04page\x18\x05 \x01(\x05\x12\x1f\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x12.pagestream.v1.Box\x12\r\n\x05\x64oubt\x18\x07 \x01(\t\x12\x0e\n\x06source\x18\x08 \x01(\t\x12#\n\x05parts\x18\t \x03(\x0b\x32\x14.pagestream.v1.Field\"E\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06passed\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x0e\n\x06\x66ields\x18\x04 \x03(\t\"e\n\x13\x43orrectFieldRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_value\"\x16\n\x14\x43orrectFieldResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apagestream/v1/fields.proto\x12\rpagestream.v1\x1a\x1cpagestream/v1/document.proto\"\xae\x01\n\x14\x45xtractFieldsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66ollow\x18\x02 \x01(\x08\x12\x11\n\x04rule\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x12\n\ndate_order\x18\x04 \x01(\t\x12\x0e\n\x06schema\x18\x05 \x01(\t\x12\x14\n\x0cinstructions\x18\x06 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\x05\x12\r\n\x05pages\x18\x08 \x03(\x05\x42\x07\n\x05_rule\"H\n\x15\x45xtractFieldsResponse\x12/\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x1d.pagestream.v1.DocumentFields\"\xcd\x01\n\x0e\x44ocumentFields\x12)\n\x08\x64ocument\x18\x01 \x01(\x0b\x32\x17.pagestream.v1.Document\x12\'\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.FilePages\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12$\n\x06\x66ields\x18\x04 \x03(\x0b\x32\x14.pagestream.v1.Field\x12$\n\x06\x63hecks\x18\x05 \x03(\x0b\x32\x14.pagestream.v1.Check\x12\r\n\x05notes\x18\x06 \x03(\t\"t\n\tFilePages\x12\x10\n\x08sequence\x18\x01 \x01(\x05\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x14\n\x0c\x66irst_number\x18\x03 \x01(\x05\x12\x13\n\x0b\x66irst_index\x18\x04 \x01(\x05\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\x12\r\n\x05\x65rror\x18\x06 \x01(\t\"\xb2\x01\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04json\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04page\x18\x05 \x01(\x05\x12\x1f\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x12.pagestream.v1.Box\x12\r\n\x05\x64oubt\x18\x07 \x01(\t\x12\x0e\n\x06source\x18\x08 \x01(\t\x12#\n\x05parts\x18\t \x03(\x0b\x32\x14.pagestream.v1.Field\"E\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06passed\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x0e\n\x06\x66ields\x18\x04 \x03(\t\"e\n\x13\x43orrectFieldRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x12\n\x05value\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_value\"\x16\n\x14\x43orrectFieldResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pagestream.v1.fields_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EXTRACTFIELDSREQUEST']._serialized_start=76
-  _globals['_EXTRACTFIELDSREQUEST']._serialized_end=235
-  _globals['_EXTRACTFIELDSRESPONSE']._serialized_start=237
-  _globals['_EXTRACTFIELDSRESPONSE']._serialized_end=309
-  _globals['_DOCUMENTFIELDS']._serialized_start=312
-  _globals['_DOCUMENTFIELDS']._serialized_end=517
-  _globals['_FILEPAGES']._serialized_start=519
-  _globals['_FILEPAGES']._serialized_end=635
-  _globals['_FIELD']._serialized_start=638
-  _globals['_FIELD']._serialized_end=816
-  _globals['_CHECK']._serialized_start=818
-  _globals['_CHECK']._serialized_end=887
-  _globals['_CORRECTFIELDREQUEST']._serialized_start=889
-  _globals['_CORRECTFIELDREQUEST']._serialized_end=990
-  _globals['_CORRECTFIELDRESPONSE']._serialized_start=992
-  _globals['_CORRECTFIELDRESPONSE']._serialized_end=1014
+  _globals['_EXTRACTFIELDSREQUEST']._serialized_end=250
+  _globals['_EXTRACTFIELDSRESPONSE']._serialized_start=252
+  _globals['_EXTRACTFIELDSRESPONSE']._serialized_end=324
+  _globals['_DOCUMENTFIELDS']._serialized_start=327
+  _globals['_DOCUMENTFIELDS']._serialized_end=532
+  _globals['_FILEPAGES']._serialized_start=534
+  _globals['_FILEPAGES']._serialized_end=650
+  _globals['_FIELD']._serialized_start=653
+  _globals['_FIELD']._serialized_end=831
+  _globals['_CHECK']._serialized_start=833
+  _globals['_CHECK']._serialized_end=902
+  _globals['_CORRECTFIELDREQUEST']._serialized_start=904
+  _globals['_CORRECTFIELDREQUEST']._serialized_end=1005
+  _globals['_CORRECTFIELDRESPONSE']._serialized_start=1007
+  _globals['_CORRECTFIELDRESPONSE']._serialized_end=1029
 # @@protoc_insertion_point(module_scope)

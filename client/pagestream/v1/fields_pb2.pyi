@@ -32,6 +32,7 @@ class ExtractFieldsRequest(_message.Message):
     SCHEMA_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     follow: _builtins.bool
@@ -50,6 +51,12 @@ class ExtractFieldsRequest(_message.Message):
     """What that model is to know beside the schema, in up to 4,000 characters."""
     after: _builtins.int
     """For resuming: this many documents come first with nothing but their `document`."""
+    @_builtins.property
+    def pages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If there are any, a document that has none of the pages with these numbers also comes with
+        nothing but its `document`.
+        """
+
     def __init__(
         self,
         *,
@@ -60,10 +67,11 @@ class ExtractFieldsRequest(_message.Message):
         schema: _builtins.str = ...,
         instructions: _builtins.str = ...,
         after: _builtins.int = ...,
+        pages: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "rule", b"rule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "after", b"after", "date_order", b"date_order", "follow", b"follow", "instructions", b"instructions", "rule", b"rule", "schema", b"schema", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "after", b"after", "date_order", b"date_order", "follow", b"follow", "instructions", b"instructions", "pages", b"pages", "rule", b"rule", "schema", b"schema", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rule: _TypeAlias = _typing.Literal["rule"]  # noqa: Y015
     _WhichOneofArgType__rule: _TypeAlias = _typing.Literal["_rule", b"_rule"]  # noqa: Y015

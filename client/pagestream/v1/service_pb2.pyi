@@ -406,6 +406,7 @@ class RetryPagesRequest(_message.Message):
     DISCARD_CORRECTIONS_FIELD_NUMBER: _builtins.int
     ROTATION_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
+    UNDO_KEY_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     engine: _builtins.str
@@ -416,6 +417,8 @@ class RetryPagesRequest(_message.Message):
     """Turn the pages by so many degrees clockwise from how they were sent. The new text is kept."""
     language: _builtins.str
     """Read them in these languages from now on, as in SessionOptions. The new text is kept."""
+    undo_key: _builtins.str
+    """As in CorrectPageRequest. It needs `pages` to name one page."""
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
         """Pages that have a result, by number. Empty means the flagged pages, but for skipped and
@@ -431,10 +434,11 @@ class RetryPagesRequest(_message.Message):
         discard_corrections: _builtins.bool = ...,
         rotation: _builtins.int | None = ...,
         language: _builtins.str = ...,
+        undo_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "rotation", b"rotation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "discard_corrections", b"discard_corrections", "engine", b"engine", "language", b"language", "pages", b"pages", "rotation", b"rotation", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "discard_corrections", b"discard_corrections", "engine", b"engine", "language", b"language", "pages", b"pages", "rotation", b"rotation", "session_id", b"session_id", "undo_key", b"undo_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rotation: _TypeAlias = _typing.Literal["rotation"]  # noqa: Y015
     _WhichOneofArgType__rotation: _TypeAlias = _typing.Literal["_rotation", b"_rotation"]  # noqa: Y015
@@ -597,6 +601,8 @@ class CorrectPageRequest(_message.Message):
     PLACE_FIELD_NUMBER: _builtins.int
     ACCEPT_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    UNDO_KEY_FIELD_NUMBER: _builtins.int
+    CONFIRM_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     number: _builtins.int
@@ -611,9 +617,19 @@ class CorrectPageRequest(_message.Message):
     """A person has checked the whole page, so it is no longer flagged and has no doubtful word."""
     key: _builtins.str
     """Up to 64 characters, chosen at random. A request with the same key again changes nothing."""
+    undo_key: _builtins.str
+    """Up to 64 characters, chosen at random. What the change replaces is then kept for an hour, so
+    that UndoChange can bring it back. A request with the same key again changes nothing.
+    """
     @_builtins.property
     def place(self) -> Global___TextPlace:
-        """Say which of several is meant. `old_text` must then be the whole text there, exactly."""
+        """Say which of several is meant. `old_text` must then be the whole text there, unless that is
+        `new_text` already.
+        """
+
+    @_builtins.property
+    def confirm(self) -> Global___DoubtfulWord:
+        """A person has checked this word, so it is no longer doubtful. It comes with no text to replace."""
 
     def __init__(
         self,
@@ -625,14 +641,46 @@ class CorrectPageRequest(_message.Message):
         place: Global___TextPlace | None = ...,
         accept: _builtins.bool = ...,
         key: _builtins.str = ...,
+        undo_key: _builtins.str = ...,
+        confirm: Global___DoubtfulWord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirm", b"confirm", "place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "key", b"key", "new_text", b"new_text", "number", b"number", "old_text", b"old_text", "place", b"place", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "confirm", b"confirm", "key", b"key", "new_text", b"new_text", "number", b"number", "old_text", b"old_text", "place", b"place", "session_id", b"session_id", "undo_key", b"undo_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CorrectPageRequest: _TypeAlias = CorrectPageRequest  # noqa: Y015
+
+@_typing.final
+class DoubtfulWord(_message.Message):
+    """Names one of a block's `doubtful` words."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BLOCK_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    block: _builtins.int
+    """Which of the page's blocks, from 0."""
+    offset: _builtins.int
+    """The word's `offset`."""
+    text: _builtins.str
+    """The word's `text`."""
+    def __init__(
+        self,
+        *,
+        block: _builtins.int = ...,
+        offset: _builtins.int = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "offset", b"offset", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DoubtfulWord: _TypeAlias = DoubtfulWord  # noqa: Y015
 
 @_typing.final
 class TextPlace(_message.Message):
@@ -685,6 +733,56 @@ class CorrectPageResponse(_message.Message):
 Global___CorrectPageResponse: _TypeAlias = CorrectPageResponse  # noqa: Y015
 
 @_typing.final
+class UndoChangeRequest(_message.Message):
+    """The request of UndoChange."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    key: _builtins.str
+    """The change's `undo_key`."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoChangeRequest: _TypeAlias = UndoChangeRequest  # noqa: Y015
+
+@_typing.final
+class UndoChangeResponse(_message.Message):
+    """The response of UndoChange."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _session_pb2.Session:
+        """The session now."""
+
+    def __init__(
+        self,
+        *,
+        session: _session_pb2.Session | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoChangeResponse: _TypeAlias = UndoChangeResponse  # noqa: Y015
+
+@_typing.final
 class RenameSessionRequest(_message.Message):
     """The request of RenameSession."""
 
@@ -692,19 +790,23 @@ class RenameSessionRequest(_message.Message):
 
     SESSION_ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     title: _builtins.str
     """Up to 256 characters. Empty removes it."""
+    page: _builtins.int
+    """In a session that is split: name the document that has the page with this number instead."""
     def __init__(
         self,
         *,
         session_id: _builtins.str = ...,
         title: _builtins.str = ...,
+        page: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page", b"page", "session_id", b"session_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -744,10 +846,13 @@ class SplitSessionRequest(_message.Message):
     RULE_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     JOINED_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     rule: _builtins.str
     """If present, replaces the rule, and drops the pages that were named under another one."""
+    replace: _builtins.bool
+    """Drop the rule and the pages that were named before, so that this request is the whole split."""
     @_builtins.property
     def before(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Added to Split's `before`, and taken out of its `joined`."""
@@ -763,10 +868,11 @@ class SplitSessionRequest(_message.Message):
         rule: _builtins.str | None = ...,
         before: _abc.Iterable[_builtins.int] | None = ...,
         joined: _abc.Iterable[_builtins.int] | None = ...,
+        replace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "rule", b"rule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "before", b"before", "joined", b"joined", "rule", b"rule", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rule", b"_rule", "before", b"before", "joined", b"joined", "replace", b"replace", "rule", b"rule", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rule: _TypeAlias = _typing.Literal["rule"]  # noqa: Y015
     _WhichOneofArgType__rule: _TypeAlias = _typing.Literal["_rule", b"_rule"]  # noqa: Y015
@@ -1116,7 +1222,9 @@ class GetPageImageRequest(_message.Message):
     number: _builtins.int
     """The page's number."""
     max_edge: _builtins.int
-    """The longest side in pixels, from 16 to 2400; 0 for 1600. A page is never enlarged."""
+    """The longest side in pixels, from 16 to 2400; 0 for 1600. A page is never enlarged. At 192 it is
+    a thumbnail, which is drawn once and stored.
+    """
     def __init__(
         self,
         *,
@@ -1309,6 +1417,7 @@ class InputHeader(_message.Message):
     ROTATION_FIELD_NUMBER: _builtins.int
     REPLACE_PAGE_FIELD_NUMBER: _builtins.int
     INSERT_AFTER_FIELD_NUMBER: _builtins.int
+    UNDO_KEY_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """1 for a session's first input, then without gaps."""
     size: _builtins.int
@@ -1331,6 +1440,8 @@ class InputHeader(_message.Message):
     """
     insert_after: _builtins.int
     """The number of the page that this input's pages follow; 0 for the front of the document."""
+    undo_key: _builtins.str
+    """For a correction, as in CorrectPageRequest. It is also the `key`, if there is none."""
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Echoed in each of the input's pages. Limited like a session's."""
@@ -1355,10 +1466,11 @@ class InputHeader(_message.Message):
         rotation: _builtins.int | None = ...,
         replace_page: _builtins.int = ...,
         insert_after: _builtins.int = ...,
+        undo_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "correction", b"correction", "insert_after", b"insert_after", "replace_page", b"replace_page", "rotation", b"rotation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "correction", b"correction", "insert_after", b"insert_after", "key", b"key", "labels", b"labels", "name", b"name", "pages", b"pages", "password", b"password", "replace_page", b"replace_page", "rotation", b"rotation", "sequence", b"sequence", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rotation", b"_rotation", "correction", b"correction", "insert_after", b"insert_after", "key", b"key", "labels", b"labels", "name", b"name", "pages", b"pages", "password", b"password", "replace_page", b"replace_page", "rotation", b"rotation", "sequence", b"sequence", "sha256", b"sha256", "size", b"size", "undo_key", b"undo_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rotation: _TypeAlias = _typing.Literal["rotation"]  # noqa: Y015
     _WhichOneofArgType__rotation: _TypeAlias = _typing.Literal["_rotation", b"_rotation"]  # noqa: Y015
@@ -1824,6 +1936,7 @@ class ListPagesRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
     FIRST_PAGE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     page_size: _builtins.int
@@ -1834,6 +1947,8 @@ class ListPagesRequest(_message.Message):
     """Fill in each page's `lines`."""
     first_page: _builtins.int
     """The position to start at, if there is no `page_token`; 0 for the start."""
+    query: _builtins.str
+    """Fill in `matches` for this `query` of ListLibrary."""
     def __init__(
         self,
         *,
@@ -1842,10 +1957,11 @@ class ListPagesRequest(_message.Message):
         page_token: _builtins.str = ...,
         words: _builtins.bool = ...,
         first_page: _builtins.int = ...,
+        query: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_page", b"first_page", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_page", b"first_page", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "session_id", b"session_id", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1859,25 +1975,73 @@ class ListPagesResponse(_message.Message):
 
     PAGES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MATCHES_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty when there are no more."""
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.Page]:
         """The newest revision of each page."""
 
+    @_builtins.property
+    def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Match]:
+        """Where the `query` stands on those pages, in reading order. Up to 1,000 for each page."""
+
     def __init__(
         self,
         *,
         pages: _abc.Iterable[_document_pb2.Page] | None = ...,
         next_page_token: _builtins.str = ...,
+        matches: _abc.Iterable[Global___Match] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "pages", b"pages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches", "next_page_token", b"next_page_token", "pages", b"pages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListPagesResponse: _TypeAlias = ListPagesResponse  # noqa: Y015
+
+@_typing.final
+class Match(_message.Message):
+    """Words of a page that a query matches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    BOXES_FIELD_NUMBER: _builtins.int
+    page: _builtins.int
+    """The page's number."""
+    offset: _builtins.int
+    """How many Unicode code points of the text there come before them."""
+    text: _builtins.str
+    """The words."""
+    @_builtins.property
+    def place(self) -> Global___TextPlace:
+        """The block or cell that has them."""
+
+    @_builtins.property
+    def boxes(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.Box]:
+        """Where they are printed. Empty if the page has no `lines`."""
+
+    def __init__(
+        self,
+        *,
+        page: _builtins.int = ...,
+        place: Global___TextPlace | None = ...,
+        offset: _builtins.int = ...,
+        text: _builtins.str = ...,
+        boxes: _abc.Iterable[_document_pb2.Box] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "offset", b"offset", "page", b"page", "place", b"place", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Match: _TypeAlias = Match  # noqa: Y015
 
 @_typing.final
 class ExportRequest(_message.Message):
@@ -2001,6 +2165,7 @@ class GetServerInfoResponse(_message.Message):
     ACTIVE_SESSIONS_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
     ENGINES_FIELD_NUMBER: _builtins.int
+    TENANT_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Pagestream's version."""
     engine: _builtins.str
@@ -2013,6 +2178,8 @@ class GetServerInfoResponse(_message.Message):
     """Whether the model carries context from one window to the next."""
     active_sessions: _builtins.int
     """Sessions that this server is reading now."""
+    tenant: _builtins.str
+    """The name of the caller's tenant. Empty on a server without tokens."""
     @_builtins.property
     def modes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The values of SessionOptions' `mode`. The first is the default."""
@@ -2047,10 +2214,11 @@ class GetServerInfoResponse(_message.Message):
         active_sessions: _builtins.int = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
         engines: _abc.Iterable[_builtins.str] | None = ...,
+        tenant: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_sessions", b"active_sessions", "carries_context", b"carries_context", "device", b"device", "engine", b"engine", "engines", b"engines", "languages", b"languages", "limits", b"limits", "model", b"model", "modes", b"modes", "usage", b"usage", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_sessions", b"active_sessions", "carries_context", b"carries_context", "device", b"device", "engine", b"engine", "engines", b"engines", "languages", b"languages", "limits", b"limits", "model", b"model", "modes", b"modes", "tenant", b"tenant", "usage", b"usage", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

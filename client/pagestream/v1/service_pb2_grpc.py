@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from pagestream.v1 import fields_pb2 as pagestream_dot_v1_dot_fields__pb2
+from pagestream.v1 import library_pb2 as pagestream_dot_v1_dot_library__pb2
 from pagestream.v1 import service_pb2 as pagestream_dot_v1_dot_service__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -81,6 +82,11 @@ class PagestreamServiceStub:
                 request_serializer=pagestream_dot_v1_dot_service__pb2.CorrectPageRequest.SerializeToString,
                 response_deserializer=pagestream_dot_v1_dot_service__pb2.CorrectPageResponse.FromString,
                 _registered_method=True)
+        self.UndoChange = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/UndoChange',
+                request_serializer=pagestream_dot_v1_dot_service__pb2.UndoChangeRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_service__pb2.UndoChangeResponse.FromString,
+                _registered_method=True)
         self.RenameSession = channel.unary_unary(
                 '/pagestream.v1.PagestreamService/RenameSession',
                 request_serializer=pagestream_dot_v1_dot_service__pb2.RenameSessionRequest.SerializeToString,
@@ -105,6 +111,16 @@ class PagestreamServiceStub:
                 '/pagestream.v1.PagestreamService/CorrectField',
                 request_serializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.SerializeToString,
                 response_deserializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.FromString,
+                _registered_method=True)
+        self.ListLibrary = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/ListLibrary',
+                request_serializer=pagestream_dot_v1_dot_library__pb2.ListLibraryRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_library__pb2.ListLibraryResponse.FromString,
+                _registered_method=True)
+        self.DeleteDocument = channel.unary_unary(
+                '/pagestream.v1.PagestreamService/DeleteDocument',
+                request_serializer=pagestream_dot_v1_dot_library__pb2.DeleteDocumentRequest.SerializeToString,
+                response_deserializer=pagestream_dot_v1_dot_library__pb2.DeleteDocumentResponse.FromString,
                 _registered_method=True)
         self.Search = channel.unary_unary(
                 '/pagestream.v1.PagestreamService/Search',
@@ -247,8 +263,22 @@ class PagestreamServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UndoChange(self, request, context):
+        """Takes back a correction, a retry, a rescan or an insertion that was made with an `undo_key`.
+        The page gets a new revision with its earlier text, status, rotation, language and scan, even
+        if it is still being read. Inserted pages are deleted. Sending it again changes nothing.
+
+        ABORTED TEXT_CHANGED: the page has a later change, which must be undone first.
+        FAILED_PRECONDITION CANNOT_UNDO: there is no such change, or it is final. A change is final
+        after an hour, or once its page is changed without an `undo_key`.
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RenameSession(self, request, context):
-        """Gives a session a title for people. Its id stays.
+        """Gives a session, or one of its documents, a title for people. Its id stays.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -289,6 +319,24 @@ class PagestreamServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListLibrary(self, request, context):
+        """Lists or searches the documents of all the tenant's sessions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDocument(self, request, context):
+        """Deletes one of the documents that a session is split into, with its text and with the files
+        that no other page needs. The other documents keep their pages. A finished session is deleted
+        with its last document. Sending it again changes nothing.
+
+        ABORTED DOCUMENT_CHANGED: the document has another `version`, or the session is being changed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Search(self, request, context):
         """Finds the tenant's pages that have all of some words, the latest read first.
         """
@@ -317,7 +365,7 @@ class PagestreamServiceServicer:
     def GetInput(self, request, context):
         """Streams an input's file as it was sent.
 
-        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted, or one of its pages is.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -436,6 +484,11 @@ def add_PagestreamServiceServicer_to_server(servicer, server):
                     request_deserializer=pagestream_dot_v1_dot_service__pb2.CorrectPageRequest.FromString,
                     response_serializer=pagestream_dot_v1_dot_service__pb2.CorrectPageResponse.SerializeToString,
             ),
+            'UndoChange': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoChange,
+                    request_deserializer=pagestream_dot_v1_dot_service__pb2.UndoChangeRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_service__pb2.UndoChangeResponse.SerializeToString,
+            ),
             'RenameSession': grpc.unary_unary_rpc_method_handler(
                     servicer.RenameSession,
                     request_deserializer=pagestream_dot_v1_dot_service__pb2.RenameSessionRequest.FromString,
@@ -460,6 +513,16 @@ def add_PagestreamServiceServicer_to_server(servicer, server):
                     servicer.CorrectField,
                     request_deserializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.FromString,
                     response_serializer=pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.SerializeToString,
+            ),
+            'ListLibrary': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLibrary,
+                    request_deserializer=pagestream_dot_v1_dot_library__pb2.ListLibraryRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_library__pb2.ListLibraryResponse.SerializeToString,
+            ),
+            'DeleteDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDocument,
+                    request_deserializer=pagestream_dot_v1_dot_library__pb2.DeleteDocumentRequest.FromString,
+                    response_serializer=pagestream_dot_v1_dot_library__pb2.DeleteDocumentResponse.SerializeToString,
             ),
             'Search': grpc.unary_unary_rpc_method_handler(
                     servicer.Search,
@@ -767,6 +830,33 @@ class PagestreamService:
             _registered_method=True)
 
     @staticmethod
+    def UndoChange(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/UndoChange',
+            pagestream_dot_v1_dot_service__pb2.UndoChangeRequest.SerializeToString,
+            pagestream_dot_v1_dot_service__pb2.UndoChangeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def RenameSession(request,
             target,
             options=(),
@@ -891,6 +981,60 @@ class PagestreamService:
             '/pagestream.v1.PagestreamService/CorrectField',
             pagestream_dot_v1_dot_fields__pb2.CorrectFieldRequest.SerializeToString,
             pagestream_dot_v1_dot_fields__pb2.CorrectFieldResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLibrary(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/ListLibrary',
+            pagestream_dot_v1_dot_library__pb2.ListLibraryRequest.SerializeToString,
+            pagestream_dot_v1_dot_library__pb2.ListLibraryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pagestream.v1.PagestreamService/DeleteDocument',
+            pagestream_dot_v1_dot_library__pb2.DeleteDocumentRequest.SerializeToString,
+            pagestream_dot_v1_dot_library__pb2.DeleteDocumentResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -21,6 +21,7 @@ on one server. That saves work; any server that shares the store can answer.
 from collections import abc as _abc
 from grpc import aio as _aio
 from pagestream.v1 import fields_pb2 as _fields_pb2
+from pagestream.v1 import library_pb2 as _library_pb2
 from pagestream.v1 import service_pb2 as _service_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -95,8 +96,18 @@ class PagestreamServiceStub:
 
     ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
     """
+    UndoChange: _grpc.UnaryUnaryMultiCallable[_service_pb2.UndoChangeRequest, _service_pb2.UndoChangeResponse]
+    """Takes back a correction, a retry, a rescan or an insertion that was made with an `undo_key`.
+    The page gets a new revision with its earlier text, status, rotation, language and scan, even
+    if it is still being read. Inserted pages are deleted. Sending it again changes nothing.
+
+    ABORTED TEXT_CHANGED: the page has a later change, which must be undone first.
+    FAILED_PRECONDITION CANNOT_UNDO: there is no such change, or it is final. A change is final
+    after an hour, or once its page is changed without an `undo_key`.
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
     RenameSession: _grpc.UnaryUnaryMultiCallable[_service_pb2.RenameSessionRequest, _service_pb2.RenameSessionResponse]
-    """Gives a session a title for people. Its id stays."""
+    """Gives a session, or one of its documents, a title for people. Its id stays."""
     SplitSession: _grpc.UnaryUnaryMultiCallable[_service_pb2.SplitSessionRequest, _service_pb2.SplitSessionResponse]
     """Says how a session is divided into documents. No page is read again."""
     ListDocuments: _grpc.UnaryStreamMultiCallable[_service_pb2.ListDocumentsRequest, _service_pb2.ListDocumentsResponse]
@@ -115,6 +126,15 @@ class PagestreamServiceStub:
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     """
+    ListLibrary: _grpc.UnaryUnaryMultiCallable[_library_pb2.ListLibraryRequest, _library_pb2.ListLibraryResponse]
+    """Lists or searches the documents of all the tenant's sessions."""
+    DeleteDocument: _grpc.UnaryUnaryMultiCallable[_library_pb2.DeleteDocumentRequest, _library_pb2.DeleteDocumentResponse]
+    """Deletes one of the documents that a session is split into, with its text and with the files
+    that no other page needs. The other documents keep their pages. A finished session is deleted
+    with its last document. Sending it again changes nothing.
+
+    ABORTED DOCUMENT_CHANGED: the document has another `version`, or the session is being changed.
+    """
     Search: _grpc.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]
     """Finds the tenant's pages that have all of some words, the latest read first."""
     GetSeparatorSheet: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSeparatorSheetRequest, _service_pb2.GetSeparatorSheetResponse]
@@ -129,7 +149,7 @@ class PagestreamServiceStub:
     GetInput: _grpc.UnaryStreamMultiCallable[_service_pb2.GetInputRequest, _service_pb2.GetInputResponse]
     """Streams an input's file as it was sent.
 
-    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted, or one of its pages is.
     """
     GetPageImage: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetPageImageRequest, _service_pb2.GetPageImageResponse]
     """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
@@ -222,8 +242,18 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
 
     ABORTED TEXT_CHANGED: it is not there, or the page is about to be read again.
     """
+    UndoChange: _aio.UnaryUnaryMultiCallable[_service_pb2.UndoChangeRequest, _service_pb2.UndoChangeResponse]  # type: ignore[assignment]
+    """Takes back a correction, a retry, a rescan or an insertion that was made with an `undo_key`.
+    The page gets a new revision with its earlier text, status, rotation, language and scan, even
+    if it is still being read. Inserted pages are deleted. Sending it again changes nothing.
+
+    ABORTED TEXT_CHANGED: the page has a later change, which must be undone first.
+    FAILED_PRECONDITION CANNOT_UNDO: there is no such change, or it is final. A change is final
+    after an hour, or once its page is changed without an `undo_key`.
+    FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+    """
     RenameSession: _aio.UnaryUnaryMultiCallable[_service_pb2.RenameSessionRequest, _service_pb2.RenameSessionResponse]  # type: ignore[assignment]
-    """Gives a session a title for people. Its id stays."""
+    """Gives a session, or one of its documents, a title for people. Its id stays."""
     SplitSession: _aio.UnaryUnaryMultiCallable[_service_pb2.SplitSessionRequest, _service_pb2.SplitSessionResponse]  # type: ignore[assignment]
     """Says how a session is divided into documents. No page is read again."""
     ListDocuments: _aio.UnaryStreamMultiCallable[_service_pb2.ListDocumentsRequest, _service_pb2.ListDocumentsResponse]  # type: ignore[assignment]
@@ -242,6 +272,15 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
 
     FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
     """
+    ListLibrary: _aio.UnaryUnaryMultiCallable[_library_pb2.ListLibraryRequest, _library_pb2.ListLibraryResponse]  # type: ignore[assignment]
+    """Lists or searches the documents of all the tenant's sessions."""
+    DeleteDocument: _aio.UnaryUnaryMultiCallable[_library_pb2.DeleteDocumentRequest, _library_pb2.DeleteDocumentResponse]  # type: ignore[assignment]
+    """Deletes one of the documents that a session is split into, with its text and with the files
+    that no other page needs. The other documents keep their pages. A finished session is deleted
+    with its last document. Sending it again changes nothing.
+
+    ABORTED DOCUMENT_CHANGED: the document has another `version`, or the session is being changed.
+    """
     Search: _aio.UnaryUnaryMultiCallable[_service_pb2.SearchRequest, _service_pb2.SearchResponse]  # type: ignore[assignment]
     """Finds the tenant's pages that have all of some words, the latest read first."""
     GetSeparatorSheet: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSeparatorSheetRequest, _service_pb2.GetSeparatorSheetResponse]  # type: ignore[assignment]
@@ -256,7 +295,7 @@ class PagestreamServiceAsyncStub(PagestreamServiceStub):
     GetInput: _aio.UnaryStreamMultiCallable[_service_pb2.GetInputRequest, _service_pb2.GetInputResponse]  # type: ignore[assignment]
     """Streams an input's file as it was sent.
 
-    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+    FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted, or one of its pages is.
     """
     GetPageImage: _aio.UnaryUnaryMultiCallable[_service_pb2.GetPageImageRequest, _service_pb2.GetPageImageResponse]  # type: ignore[assignment]
     """Draws a page: as it was read if it has a result, so that its boxes fit, or else as it was sent.
@@ -402,12 +441,28 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def UndoChange(
+        self,
+        request: _service_pb2.UndoChangeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.UndoChangeResponse, _abc.Awaitable[_service_pb2.UndoChangeResponse]]:
+        """Takes back a correction, a retry, a rescan or an insertion that was made with an `undo_key`.
+        The page gets a new revision with its earlier text, status, rotation, language and scan, even
+        if it is still being read. Inserted pages are deleted. Sending it again changes nothing.
+
+        ABORTED TEXT_CHANGED: the page has a later change, which must be undone first.
+        FAILED_PRECONDITION CANNOT_UNDO: there is no such change, or it is final. A change is final
+        after an hour, or once its page is changed without an `undo_key`.
+        FAILED_PRECONDITION SESSION_CLOSED: the session was cancelled.
+        """
+
+    @_abc_1.abstractmethod
     def RenameSession(
         self,
         request: _service_pb2.RenameSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.RenameSessionResponse, _abc.Awaitable[_service_pb2.RenameSessionResponse]]:
-        """Gives a session a title for people. Its id stays."""
+        """Gives a session, or one of its documents, a title for people. Its id stays."""
 
     @_abc_1.abstractmethod
     def SplitSession(
@@ -452,6 +507,27 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def ListLibrary(
+        self,
+        request: _library_pb2.ListLibraryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_library_pb2.ListLibraryResponse, _abc.Awaitable[_library_pb2.ListLibraryResponse]]:
+        """Lists or searches the documents of all the tenant's sessions."""
+
+    @_abc_1.abstractmethod
+    def DeleteDocument(
+        self,
+        request: _library_pb2.DeleteDocumentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_library_pb2.DeleteDocumentResponse, _abc.Awaitable[_library_pb2.DeleteDocumentResponse]]:
+        """Deletes one of the documents that a session is split into, with its text and with the files
+        that no other page needs. The other documents keep their pages. A finished session is deleted
+        with its last document. Sending it again changes nothing.
+
+        ABORTED DOCUMENT_CHANGED: the document has another `version`, or the session is being changed.
+        """
+
+    @_abc_1.abstractmethod
     def Search(
         self,
         request: _service_pb2.SearchRequest,
@@ -488,7 +564,7 @@ class PagestreamServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_service_pb2.GetInputResponse], _abc.AsyncIterator[_service_pb2.GetInputResponse]]:
         """Streams an input's file as it was sent.
 
-        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted.
+        FAILED_PRECONDITION INPUTS_DROPPED: the file is deleted, or one of its pages is.
         """
 
     @_abc_1.abstractmethod

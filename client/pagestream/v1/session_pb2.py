@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from pagestream.v1 import document_pb2 as pagestream_dot_v1_dot_document__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpagestream/v1/session.proto\x12\rpagestream.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cpagestream/v1/document.proto\"\x96\x05\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.pagestream.v1.SessionState\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.pagestream.v1.SessionOptions\x12\x32\n\x06labels\x18\x04 \x03(\x0b\x32\".pagestream.v1.Session.LabelsEntry\x12\r\n\x05model\x18\x05 \x01(\t\x12\x15\n\rnext_sequence\x18\x06 \x01(\x05\x12\x12\n\npage_count\x18\x07 \x01(\x05\x12\x12\n\npages_done\x18\x08 \x01(\x05\x12\x15\n\rpages_flagged\x18\t \x01(\x05\x12\x15\n\rlast_event_id\x18\n \x01(\x03\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x05order\x18\x0e \x01(\x0b\x32\x14.pagestream.v1.Order\x12\x17\n\x0fpages_to_reread\x18\x0f \x01(\x05\x12.\n\x07\x64\x65tails\x18\x10 \x01(\x0b\x32\x1d.pagestream.v1.SessionDetails\x12\x0f\n\x07waiting\x18\x11 \x01(\t\x12\r\n\x05title\x18\x12 \x01(\t\x12#\n\x05split\x18\x13 \x01(\x0b\x32\x14.pagestream.v1.Split\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb4\x01\n\x0eSessionDetails\x12+\n\x06inputs\x18\x01 \x03(\x0b\x32\x1b.pagestream.v1.InputSummary\x12)\n\x07\x66lagged\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12\'\n\x05\x62lank\x18\x03 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12\x13\n\x0bpages_blank\x18\x04 \x01(\x05\x12\x0c\n\x04idle\x18\x05 \x01(\x08\",\n\x0cInputSummary\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\x0c\"\\\n\x05Order\x12\'\n\x05pages\x18\x01 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12*\n\x08\x65xcluded\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.PageRange\"\xbe\x02\n\x0eSessionOptions\x12\x0e\n\x06window\x18\x01 \x01(\x05\x12)\n\x06linger\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04mode\x18\x03 \x01(\t\x12&\n\x03ttl\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0b\x64rop_inputs\x18\x05 \x01(\x08\x12\x12\n\nconfidence\x18\x06 \x01(\x08\x12,\n\ntext_layer\x18\x07 \x01(\x0e\x32\x18.pagestream.v1.TextLayer\x12\x15\n\x08rotation\x18\x08 \x01(\x05H\x00\x88\x01\x01\x12\x10\n\x08language\x18\t \x01(\t\x12\x0e\n\x06\x65ngine\x18\n \x01(\t\x12\x13\n\x06verify\x18\x0b \x01(\x08H\x01\x88\x01\x01\x42\x0b\n\t_rotationB\t\n\x07_verify\"\xb0\x01\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x04page\x18\x02 \x01(\x0b\x32\x13.pagestream.v1.PageH\x00\x12,\n\x05state\x18\x03 \x01(\x0e\x32\x1b.pagestream.v1.SessionStateH\x00\x12%\n\x05order\x18\x04 \x01(\x0b\x32\x14.pagestream.v1.OrderH\x00\x12\x19\n\x0f\x66ield_corrected\x18\x05 \x01(\x05H\x00\x42\x06\n\x04kind\"D\n\x05\x44\x65lta\x12\x0c\n\x04page\x18\x01 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\"\x0b\n\tHeartbeat*\x9b\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_OPEN\x10\x01\x12\x1b\n\x17SESSION_STATE_FINISHING\x10\x02\x12\x1a\n\x16SESSION_STATE_COMPLETE\x10\x03\x12\x1b\n\x17SESSION_STATE_CANCELLED\x10\x04*P\n\tTextLayer\x12\x1a\n\x16TEXT_LAYER_UNSPECIFIED\x10\x00\x12\x13\n\x0fTEXT_LAYER_AUTO\x10\x01\x12\x12\n\x0eTEXT_LAYER_OFF\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpagestream/v1/session.proto\x12\rpagestream.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cpagestream/v1/document.proto\"\x96\x05\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.pagestream.v1.SessionState\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.pagestream.v1.SessionOptions\x12\x32\n\x06labels\x18\x04 \x03(\x0b\x32\".pagestream.v1.Session.LabelsEntry\x12\r\n\x05model\x18\x05 \x01(\t\x12\x15\n\rnext_sequence\x18\x06 \x01(\x05\x12\x12\n\npage_count\x18\x07 \x01(\x05\x12\x12\n\npages_done\x18\x08 \x01(\x05\x12\x15\n\rpages_flagged\x18\t \x01(\x05\x12\x15\n\rlast_event_id\x18\n \x01(\x03\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x05order\x18\x0e \x01(\x0b\x32\x14.pagestream.v1.Order\x12\x17\n\x0fpages_to_reread\x18\x0f \x01(\x05\x12.\n\x07\x64\x65tails\x18\x10 \x01(\x0b\x32\x1d.pagestream.v1.SessionDetails\x12\x0f\n\x07waiting\x18\x11 \x01(\t\x12\r\n\x05title\x18\x12 \x01(\t\x12#\n\x05split\x18\x13 \x01(\x0b\x32\x14.pagestream.v1.Split\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb4\x01\n\x0eSessionDetails\x12+\n\x06inputs\x18\x01 \x03(\x0b\x32\x1b.pagestream.v1.InputSummary\x12)\n\x07\x66lagged\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12\'\n\x05\x62lank\x18\x03 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12\x13\n\x0bpages_blank\x18\x04 \x01(\x05\x12\x0c\n\x04idle\x18\x05 \x01(\x08\",\n\x0cInputSummary\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\x0c\"\xb1\x01\n\x05Order\x12\'\n\x05pages\x18\x01 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12*\n\x08\x65xcluded\x18\x02 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12)\n\x07\x64\x65leted\x18\x03 \x03(\x0b\x32\x18.pagestream.v1.PageRange\x12(\n\x06places\x18\x04 \x03(\x0b\x32\x18.pagestream.v1.PageRange\"\xbe\x02\n\x0eSessionOptions\x12\x0e\n\x06window\x18\x01 \x01(\x05\x12)\n\x06linger\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04mode\x18\x03 \x01(\t\x12&\n\x03ttl\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0b\x64rop_inputs\x18\x05 \x01(\x08\x12\x12\n\nconfidence\x18\x06 \x01(\x08\x12,\n\ntext_layer\x18\x07 \x01(\x0e\x32\x18.pagestream.v1.TextLayer\x12\x15\n\x08rotation\x18\x08 \x01(\x05H\x00\x88\x01\x01\x12\x10\n\x08language\x18\t \x01(\t\x12\x0e\n\x06\x65ngine\x18\n \x01(\t\x12\x13\n\x06verify\x18\x0b \x01(\x08H\x01\x88\x01\x01\x42\x0b\n\t_rotationB\t\n\x07_verify\"\xb0\x01\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x04page\x18\x02 \x01(\x0b\x32\x13.pagestream.v1.PageH\x00\x12,\n\x05state\x18\x03 \x01(\x0e\x32\x1b.pagestream.v1.SessionStateH\x00\x12%\n\x05order\x18\x04 \x01(\x0b\x32\x14.pagestream.v1.OrderH\x00\x12\x19\n\x0f\x66ield_corrected\x18\x05 \x01(\x05H\x00\x42\x06\n\x04kind\"D\n\x05\x44\x65lta\x12\x0c\n\x04page\x18\x01 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\x05\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\"\x0b\n\tHeartbeat*\x9b\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_OPEN\x10\x01\x12\x1b\n\x17SESSION_STATE_FINISHING\x10\x02\x12\x1a\n\x16SESSION_STATE_COMPLETE\x10\x03\x12\x1b\n\x17SESSION_STATE_CANCELLED\x10\x04*P\n\tTextLayer\x12\x1a\n\x16TEXT_LAYER_UNSPECIFIED\x10\x00\x12\x13\n\x0fTEXT_LAYER_AUTO\x10\x01\x12\x12\n\x0eTEXT_LAYER_OFF\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,10 +36,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SESSION_LABELSENTRY']._loaded_options = None
   _globals['_SESSION_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_SESSIONSTATE']._serialized_start=1713
-  _globals['_SESSIONSTATE']._serialized_end=1868
-  _globals['_TEXTLAYER']._serialized_start=1870
-  _globals['_TEXTLAYER']._serialized_end=1950
+  _globals['_SESSIONSTATE']._serialized_start=1799
+  _globals['_SESSIONSTATE']._serialized_end=1954
+  _globals['_TEXTLAYER']._serialized_start=1956
+  _globals['_TEXTLAYER']._serialized_end=2036
   _globals['_SESSION']._serialized_start=142
   _globals['_SESSION']._serialized_end=804
   _globals['_SESSION_LABELSENTRY']._serialized_start=759
@@ -48,14 +48,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SESSIONDETAILS']._serialized_end=987
   _globals['_INPUTSUMMARY']._serialized_start=989
   _globals['_INPUTSUMMARY']._serialized_end=1033
-  _globals['_ORDER']._serialized_start=1035
-  _globals['_ORDER']._serialized_end=1127
-  _globals['_SESSIONOPTIONS']._serialized_start=1130
-  _globals['_SESSIONOPTIONS']._serialized_end=1448
-  _globals['_EVENT']._serialized_start=1451
-  _globals['_EVENT']._serialized_end=1627
-  _globals['_DELTA']._serialized_start=1629
-  _globals['_DELTA']._serialized_end=1697
-  _globals['_HEARTBEAT']._serialized_start=1699
-  _globals['_HEARTBEAT']._serialized_end=1710
+  _globals['_ORDER']._serialized_start=1036
+  _globals['_ORDER']._serialized_end=1213
+  _globals['_SESSIONOPTIONS']._serialized_start=1216
+  _globals['_SESSIONOPTIONS']._serialized_end=1534
+  _globals['_EVENT']._serialized_start=1537
+  _globals['_EVENT']._serialized_end=1713
+  _globals['_DELTA']._serialized_start=1715
+  _globals['_DELTA']._serialized_end=1783
+  _globals['_HEARTBEAT']._serialized_start=1785
+  _globals['_HEARTBEAT']._serialized_end=1796
 # @@protoc_insertion_point(module_scope)

@@ -304,6 +304,8 @@ class Order(_message.Message):
 
     PAGES_FIELD_NUMBER: _builtins.int
     EXCLUDED_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pages(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
         """By number, without the excluded ones."""
@@ -312,15 +314,25 @@ class Order(_message.Message):
     def excluded(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
         """The pages that are left out of the document."""
 
+    @_builtins.property
+    def deleted(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
+        """The pages that are deleted. They have no result, but `page_count` and `pages_done` count them."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.PageRange]:
+        """As `pages`, but with each excluded page at the place that it would come back to."""
+
     def __init__(
         self,
         *,
         pages: _abc.Iterable[_document_pb2.PageRange] | None = ...,
         excluded: _abc.Iterable[_document_pb2.PageRange] | None = ...,
+        deleted: _abc.Iterable[_document_pb2.PageRange] | None = ...,
+        places: _abc.Iterable[_document_pb2.PageRange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excluded", b"excluded", "pages", b"pages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "excluded", b"excluded", "pages", b"pages", "places", b"places"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -368,8 +380,9 @@ class SessionOptions(_message.Message):
     engine: _builtins.str
     """One of the server's `engines`. Empty is the default engine of whichever server reads it."""
     verify: _builtins.bool
-    """Whether a second reader checks a model's text: every page in full, or none. If absent, as much
-    as the server can afford, and always enough to catch text that is given to the wrong page.
+    """Whether a second reader checks a model's text: every page in full, or none. If absent, every
+    page too, unless the checks have held the model back for minutes. Then some pages of long
+    documents are left unchecked, and say so.
     """
     @_builtins.property
     def linger(self) -> _duration_pb2.Duration:
@@ -437,7 +450,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def order(self) -> Global___Order:
-        """A page was inserted, excluded or brought back."""
+        """A page was inserted, moved, excluded, brought back or deleted."""
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from pagestream import fields, results, scanner
+from pagestream import entries, fields, results, scanner
 from pagestream.formats import Format
 from pagestream.web.result_schemas import AS_JSON
 
@@ -50,6 +50,30 @@ class Documents(BaseModel):
     """Lists the documents that a session is split into."""
 
     documents: list[Annotated[results.Document, AS_JSON]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryRow(entries.LibraryEntry):
+    """Describes a document of the library, with the URL of its thumbnail if it has one."""
+
+    thumbnail: str
+
+
+Row = Annotated[LibraryRow, AS_JSON]
+
+
+class Library(BaseModel):
+    """Lists documents. `next` is the cursor of those that follow, if any do."""
+
+    documents: list[Row]
+    next: str
+    is_current: bool
+
+
+class Matches(BaseModel):
+    """Lists the words of a page that a search matches."""
+
+    matches: list[Annotated[results.Match, AS_JSON]]
 
 
 class Fields(BaseModel):

@@ -18,7 +18,17 @@ from pagestream.web import problems
 from pagestream.web.gateway import Gateway
 from pagestream.web.guard.middleware import Guard
 from pagestream.web.paths import KeepSlashes
-from pagestream.web.routes import browser, corrections, events, fields, files, ocr, scans, sessions
+from pagestream.web.routes import (
+    browser,
+    corrections,
+    events,
+    fields,
+    files,
+    library,
+    ocr,
+    scans,
+    sessions,
+)
 
 _EXPECTED = PagestreamError, RequestValidationError, HTTPException, OSError, ClientDisconnect
 
@@ -27,7 +37,7 @@ def create(gateway: Gateway) -> FastAPI:
     """Build the ASGI app. It has no page of API docs, since those load scripts from elsewhere."""
     app = FastAPI(title="Pagestream", version=version("pagestream"), docs_url=None, redoc_url=None)
     app.state.gateway = gateway
-    for module in ocr, files, sessions, events, corrections, fields, scans, browser:
+    for module in ocr, files, sessions, events, corrections, library, fields, scans, browser:
         app.include_router(module.router, prefix="/v1", responses=problems.DOCUMENTED)
     app.mount("/viewer", StaticFiles(packages=[(viewer.__name__, "static")]))
     app.mount("/", StaticFiles(packages=[(__package__, "static")], html=True))

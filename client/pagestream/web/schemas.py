@@ -4,12 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pagestream.formats import Format
 from pagestream.ranges import LAST_PAGE
 
 Number = Annotated[int, Field(ge=1, le=LAST_PAGE)]
 # A page's number, or 0 for the front of the document.
 Place = Annotated[int, Field(ge=0, le=LAST_PAGE)]
 Degrees = Annotated[int, Field(ge=0, le=270, multiple_of=90)]
+# Chosen at random by the caller, for one change. POST /undo takes that change back by it.
+UndoKey = Annotated[str, Field(min_length=1, max_length=64)]
 
 
 class Strict(BaseModel):
@@ -29,3 +32,19 @@ class Reading(Strict):
     rotation: Degrees | None = None
     confidence: bool | None = None
     verify: bool | None = None
+
+
+class Writing(Strict):
+    """Says what to write of a document, and whether to wait for pages that are not read yet."""
+
+    format: Format = "md"
+    partial: bool = False
+    allow_loss: bool = False
+    original_images: bool = False
+
+
+class DocumentName(Strict):
+    """Names a document of the library: the part with this page, or with 0 a whole session."""
+
+    session: str
+    part: Place = 0

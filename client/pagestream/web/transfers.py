@@ -5,14 +5,13 @@ import hashlib
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
-from pathlib import PurePath
 from typing import Any, TypeVar, Unpack
 from urllib.parse import quote
 
 from fastapi import UploadFile
 from fastapi.responses import Response, StreamingResponse
 
-from pagestream import AsyncSession, Receipt, SessionInfo
+from pagestream import AsyncSession, Receipt, SessionInfo, names
 from pagestream.formats import FORMATS, Format
 from pagestream.options import FormatOptions, PutOptions
 from pagestream.sources import OpenSource
@@ -21,6 +20,7 @@ Answer = TypeVar("Answer", bound=Response)
 
 _PART = 1 << 20
 ANY_FILE = "application/octet-stream"
+FLAGGED_HEADER = "Pagestream-Flagged-Pages"
 
 
 def documented(*media_types: str) -> dict[int | str, dict[str, Any]]:
@@ -84,9 +84,10 @@ async def export(
     """Answer with a session's export, and with a header that counts its flagged pages."""
     parts = session.export(format, pages=pages, partial=partial, **format_options)
     response, info = await download(parts, FORMATS[format].media_type), await session.status()
-    response.headers["Pagestream-Flagged-Pages"] = str(info.pages_flagged)
+    response.headers[FLAGGED_HEADER] = str(info.pages_flagged)
     return named(response, _stem(info) + FORMATS[format].suffix)
 
 
 def _stem(info: SessionInfo) -> str:
-    return info.title or (info.inputs and PurePath(info.inputs[0].name).stem) or info.id
+    first_file = next((source.name for source in info.inputs if source.name), "")
+    return names.file_stem(info.title or first_file) or info.id

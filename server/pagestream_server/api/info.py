@@ -6,6 +6,7 @@ from datetime import timedelta
 from importlib import metadata
 
 from pagestream.v1 import service_pb2 as pb
+from pagestream_engine import catalog
 from pagestream_engine.protocol import EngineError
 from pagestream_server.api import engines
 from pagestream_server.scheduler.backends import Backends
@@ -25,7 +26,7 @@ async def server_info(
     response = pb.GetServerInfoResponse(
         version=_VERSION,
         engine=info.name,
-        engines=backends.names,
+        engines=[name for name in backends.names if catalog.is_installed(name)],
         model=info.model,
         device=info.device,
         modes=info.modes,

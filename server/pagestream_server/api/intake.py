@@ -32,13 +32,18 @@ def record_of(session_key: str, header: pb.InputHeader) -> InputRecord:
     replaces = header.replace_page if header.HasField("replace_page") else None
     if header.insert_after < 0 or (replaces is not None and replaces < 1):
         raise errors.InvalidRequestError("there is no such page; pages are numbered from 1")
+    if header.undo_key and not header.HasField("correction"):
+        raise errors.InvalidRequestError(
+            "only a rescan or an insertion can be undone; leave the undo key out"
+        )
     return InputRecord(
         session=session_key,
         sequence=header.sequence,
         name=messages.text("name", header.name),
         sha256=header.sha256.hex(),
         size=header.size,
-        key=messages.text("key", header.key) or None,
+        key=messages.text("key", header.key) or header.undo_key or None,
+        undo_key=messages.text("undo key", header.undo_key, messages.MAX_KEY),
         labels=messages.labels(header.labels),
         selection=[[run[0], run[-1]] for run in messages.pages(header.pages, open_ended=True)],
         rotation=checked_rotation(header.rotation) if header.HasField("rotation") else None,

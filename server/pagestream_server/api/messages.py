@@ -1,8 +1,9 @@
 """Checks what requests hold, and builds what responses do."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from typing import TypeVar
 
 import grpc
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -18,10 +19,15 @@ from pagestream_server.sessions.options import FOREVER, Options
 from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.records import SessionRecord
 
+T = TypeVar("T")
+
 _SESSION_ID = re.compile(r"[!-~]{1,128}")
 MAX_LABELS = 32
 MAX_TEXT = 256
 MAX_RANGES = 1000
+MAX_KEY = 64
+MAX_QUERY = 1024
+MAX_LISTED = 100
 
 
 def session_id(value: str) -> str:
@@ -42,6 +48,26 @@ def text(what: str, value: str, limit: int = MAX_TEXT) -> str:
             f"the {what} is not allowed; use up to {limit} characters, no NUL"
         )
     return value
+
+
+def query(typed: str) -> str:
+    """Return the words of a search, if they are not too many."""
+    return text("query", typed.replace("\0", " "), MAX_QUERY)
+
+
+def page_size(asked: int) -> int:
+    """Return how many items a listing is to have."""
+    if asked < 0:
+        raise InvalidRequestError("page_size cannot be negative")
+    return min(asked or MAX_LISTED, MAX_LISTED)
+
+
+def cursor(token: str, parse: Callable[[str], T]) -> T | None:
+    """Read a page token with `parse`, or return None if it is empty."""
+    try:
+        return parse(token) if token else None
+    except ValueError:
+        raise InvalidRequestError("the page token is not valid; list from the start") from None
 
 
 def labels(given: Mapping[str, str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from pagestream_server import errors
 from pagestream_server.api import engines
 from pagestream_server.scheduler.backends import Backends
 from pagestream_server.scheduler.dispatcher import Dispatcher
-from pagestream_server.sessions import corrections, quotas, state
+from pagestream_server.sessions import corrections, quotas, state, undo
 from pagestream_server.sessions.details import details
 from pagestream_server.sessions.events import announce
 from pagestream_server.sessions.handle import Handle, find
@@ -181,12 +181,15 @@ class SessionService:
 
         def retry(tx: Transaction) -> SessionRecord:
             session = find(tx, tenant, session_id)
+            if undo.is_known(tx, session, asked.undo_key):
+                return session
             if not engine:
                 state.check_model(session, self._backends.roster)
             engines.check_name(engine, sorted({*names, *tx.advertised(time.time())}))
             if not asked.discard_corrections:
                 corrections.check_uncorrected(tx, session, pages)
-            corrections.retry(tx, session, pages, engine if engine != session.engine else "")
+            guest = engine if engine != session.engine else ""
+            corrections.retry(tx, session, pages, guest, asked.undo_key)
             if asked.HasField("rotation"):
                 corrections.turn(session, pages, checked_rotation(asked.rotation))
             if language:
@@ -207,6 +210,20 @@ class SessionService:
         )
         self._notifier.notify(session.key)
         return session, result
+
+    async def undo(self, tenant: Tenant, session_id: str, key: str) -> SessionRecord:
+        """Take back the change that was made with this key."""
+        session, _ = await self.change(tenant, session_id, lambda tx, s: undo.undo(tx, s, key))
+        await self.after_erasure(session)
+        return session
+
+    async def after_erasure(self, session: SessionRecord) -> None:
+        """Erase what a change has left unused, and have any work that it has left done."""
+        if session.runnable:
+            self._dispatcher.wake(session.key, session.tenant)
+        # The sweep does it otherwise.
+        with suppress(errors.StoreError):
+            await asyncio.shield(self._retention.erase_leftovers(session))
 
     async def _tidy(self, session: SessionRecord) -> None:
         # The change is stored, and the sweep purges again, so an outage here fails nothing.
@@ -271,9 +288,9 @@ class SessionService:
                 return repeated, True
             stored = replace(new)
             state.take_input(session, stored, repeated, time.time())
-            tx.add(stored)
             if stored.is_correction and repeated is None:
                 corrections.place(tx, session, stored)
+            tx.add(stored)
             return stored, repeated is not None
 
         blob = input_name(new)

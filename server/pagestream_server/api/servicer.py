@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import logging
 import sys
 import uuid
@@ -13,19 +14,22 @@ from typing import Any, TypeVar
 import grpc
 
 from pagestream import ranges
-from pagestream.v1 import fields_pb2
+from pagestream.v1 import fields_pb2, library_pb2
 from pagestream.v1 import service_pb2 as pb
 from pagestream.v1.document_pb2 import Document, Split
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
+from pagestream_page import terms
 from pagestream_server import logs
 from pagestream_server.api import messages
 from pagestream_server.api.feed import Feed
 from pagestream_server.api.inspection import Inspector
+from pagestream_server.api.library import LibraryService
 from pagestream_server.api.put import Putter
 from pagestream_server.api.security.access import Access
 from pagestream_server.api.service import SessionService
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.document.export.writers import WRITERS
+from pagestream_server.document.matches import matches
 from pagestream_server.document.split.separator_sheets import PATCH
 from pagestream_server.errors import ApiError, InternalError, InvalidRequestError
 from pagestream_server.fair_queue import Requester
@@ -43,7 +47,8 @@ from pagestream_server.streams.readers import Readers
 
 log = logging.getLogger(__name__)
 
-_MAX_LISTED = 100
+# On one page. A search for a single letter may have more, which would not fit in a message.
+_MAX_MATCHES = 1000
 # Entries in each list of a session's details.
 _DETAILS, _DETAILS_WHEN_LISTED = 1000, 10
 # Well under the 4 MiB that gRPC clients accept by default.
@@ -80,19 +85,6 @@ def rpc(
         return await context.abort_with_status(messages.status(error))
 
     return call
-
-
-def _page_size(asked: int) -> int:
-    if asked < 0:
-        raise InvalidRequestError("page_size cannot be negative")
-    return min(asked or _MAX_LISTED, _MAX_LISTED)
-
-
-def _token(token: str, parse: Callable[[str], Response]) -> Response | None:
-    try:
-        return parse(token) if token else None
-    except ValueError:
-        raise InvalidRequestError("the page token is not valid; list from the start") from None
 
 
 def _session_cursor(token: str) -> tuple[float, str]:
@@ -153,6 +145,7 @@ class Servicer:
     """Implements the RPCs, which `proto/pagestream/v1/service.proto` documents."""
 
     sessions: SessionService
+    library: LibraryService
     readers: Readers
     extractor: Extractor
     uploads: Uploads
@@ -186,7 +179,8 @@ class Servicer:
     async def ListSessions(
         self, tenant: Tenant, request: pb.ListSessionsRequest, _: Context
     ) -> Any:
-        size, before = _page_size(request.page_size), _token(request.page_token, _session_cursor)
+        size = messages.page_size(request.page_size)
+        before = messages.cursor(request.page_token, _session_cursor)
         found = await self.sessions.list(tenant, before, size + 1, _DETAILS_WHEN_LISTED)
         response = pb.ListSessionsResponse(
             sessions=[messages.session(*one) for one in found[:size]]
@@ -214,6 +208,7 @@ class Servicer:
 
     @rpc
     async def RetryPages(self, tenant: Tenant, request: pb.RetryPagesRequest, _: Context) -> Any:
+        messages.text("undo key", request.undo_key, messages.MAX_KEY)
         session, pages = await self.sessions.retry(
             tenant,
             messages.session_id(request.session_id),
@@ -248,11 +243,20 @@ class Servicer:
     @rpc
     async def CorrectPage(self, tenant: Tenant, request: pb.CorrectPageRequest, _: Context) -> Any:
         session_id = messages.session_id(request.session_id)
-        request.key = messages.text("key", request.key, 64) or uuid.uuid4().hex[:16]
+        undo_key = messages.text("undo key", request.undo_key, messages.MAX_KEY)
+        key = messages.text("key", request.key, messages.MAX_KEY)
+        request.key = key or undo_key or uuid.uuid4().hex[:16]
         _session, page = await self.sessions.change(
             tenant, session_id, lambda tx, s: corrections.correct(tx, s, request)
         )
         return pb.CorrectPageResponse(page=page)
+
+    @rpc
+    async def UndoChange(self, tenant: Tenant, request: pb.UndoChangeRequest, _: Context) -> Any:
+        key = messages.text("undo key", request.key, messages.MAX_KEY)
+        session = await self.sessions.undo(tenant, messages.session_id(request.session_id), key)
+        await self.images.sweep(deleted=session.key)
+        return pb.UndoChangeResponse(session=messages.session(session))
 
     @rpc
     async def RenameSession(
@@ -262,9 +266,7 @@ class Servicer:
             messages.session_id(request.session_id),
             messages.text("title", request.title),
         )
-        session, _none = await self.sessions.change(
-            tenant, session_id, lambda _, s: setattr(s, "title", title)
-        )
+        session = await self.library.rename(tenant, session_id, request.page, title)
         return pb.RenameSessionResponse(session=messages.session(session))
 
     @rpc
@@ -313,9 +315,25 @@ class Servicer:
         return fields_pb2.CorrectFieldResponse()
 
     @rpc
+    async def ListLibrary(
+        self, tenant: Tenant, request: library_pb2.ListLibraryRequest, _: Context
+    ) -> Any:
+        return await self.library.list(tenant, request)
+
+    @rpc
+    async def DeleteDocument(
+        self, tenant: Tenant, request: library_pb2.DeleteDocumentRequest, _: Context
+    ) -> Any:
+        session_id = messages.session_id(request.session_id)
+        key = await self.library.delete(tenant, session_id, request.page, request.version)
+        await self.images.sweep(deleted=key)
+        return library_pb2.DeleteDocumentResponse()
+
+    @rpc
     async def Search(self, tenant: Tenant, request: pb.SearchRequest, _: Context) -> Any:
-        size, before = _page_size(request.page_size), _token(request.page_token, _hit_cursor)
-        query = messages.text("query", request.query.replace("\0", " "), 1024)
+        size = messages.page_size(request.page_size)
+        before = messages.cursor(request.page_token, _hit_cursor)
+        query = messages.query(request.query)
         found = await self.readers.search(tenant.name, query, before, size + 1)
         token = str(found[size - 1][0]) if len(found) > size else ""
         return pb.SearchResponse(hits=[hit for _, hit in found[:size]], next_page_token=token)
@@ -347,9 +365,7 @@ class Servicer:
         if (edge := request.max_edge or _USUAL_EDGE) not in _EDGES:
             raise InvalidRequestError(f"an image's side is from {_EDGES[0]} to {_EDGES[-1]} pixels")
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
-        return pb.GetPageImageResponse(
-            **vars(await self.images.draw(session, request.number, edge))
-        )
+        return await self.images.image(session, request.number, edge)
 
     @rpc
     async def Feed(
@@ -382,14 +398,21 @@ class Servicer:
     @rpc
     async def ListPages(self, tenant: Tenant, request: pb.ListPagesRequest, _: Context) -> Any:
         session = await self.sessions.get(tenant, messages.session_id(request.session_id))
-        size = _page_size(request.page_size)
-        after = max(_token(request.page_token, int) or request.first_page - 1, 0)
-        found = await self.readers.pages(session, after, size + 1, request.words)
+        size = messages.page_size(request.page_size)
+        after = max(messages.cursor(request.page_token, int) or request.first_page - 1, 0)
+        wanted = terms.phrases(messages.query(request.query))
+        found = await self.readers.pages(session, after, size + 1, request.words or bool(wanted))
         response = pb.ListPagesResponse()
         used = 0
         for page in found[:size]:
+            if wanted:
+                some = itertools.islice(matches(page, wanted), _MAX_MATCHES)
+                response.matches.extend(await asyncio.to_thread(list, some))
+            if not request.words:
+                page.ClearField("lines")
             response.pages.append(page)
-            if (used := used + page.ByteSize()) > _RESPONSE_BYTES:
+            used = response.ByteSize() if wanted else used + page.ByteSize()
+            if used > _RESPONSE_BYTES:
                 break
         if len(response.pages) < len(found):
             response.next_page_token = str(response.pages[-1].position)
@@ -416,6 +439,8 @@ class Servicer:
 
     @rpc
     async def GetServerInfo(
-        self, _tenant: Tenant, _request: pb.GetServerInfoRequest, _: Context
+        self, tenant: Tenant, _request: pb.GetServerInfoRequest, _: Context
     ) -> Any:
-        return await self.describe()
+        response = await self.describe()
+        response.tenant = tenant.name if self.access.file else ""
+        return response

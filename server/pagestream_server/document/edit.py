@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream.v1.service_pb2 import CorrectPageRequest, TextPlace
+from pagestream.v1.service_pb2 import CorrectPageRequest, DoubtfulWord, TextPlace
 from pagestream_server.document import word_boxes
 from pagestream_server.document.export import markdown
 from pagestream_server.document.text_changes import Span, TextChanges
@@ -32,13 +32,24 @@ def _fields(page: pb.Page) -> Iterator[_Field]:
             yield _Field(TextPlace(block=index), block)
 
 
+def _tidied(text: str, block: pb.Block) -> str:
+    """Return typed text as this block, or a cell of it, would store it."""
+    typed = Traced.added(text)
+    return (typed.one_line() if block.rows else typed.clean(block.label == "code")).text
+
+
+def _has_text(page: pb.Page, field: _Field, asked: CorrectPageRequest) -> bool:
+    """Return whether a field holds the old text, or holds the new because this is a repeat."""
+    block = page.blocks[field.place.block]
+    expected = asked.old_text, _tidied(asked.old_text, block), _tidied(asked.new_text, block)
+    return field.holder.text in expected
+
+
 def _find(page: pb.Page, asked: CorrectPageRequest) -> tuple[_Field, int, int]:
     """The field, and where in it the old text starts and ends."""
     if asked.HasField("place"):
-        same = (
-            f for f in _fields(page) if (f.place, f.holder.text) == (asked.place, asked.old_text)
-        )
-        found = [(field, 0, len(asked.old_text)) for field in same]
+        same = (f for f in _fields(page) if f.place == asked.place and _has_text(page, f, asked))
+        found = [(field, 0, len(field.holder.text)) for field in same]
     elif words := asked.old_text.split():
         # A keyboard may give a letter and its accent apart.
         forms = {unicodedata.normalize(form, " ".join(words)) for form in ("NFC", "NFD")}
@@ -79,10 +90,10 @@ def _replace(page: pb.Page, asked: CorrectPageRequest) -> None:
     block = page.blocks[place.block]
     old = block.text
     offset = word_boxes.cell_spans(block)[place.cell].start if block.rows else 0
-    text = Traced.added(holder.text[:start] + asked.new_text + holder.text[end:])
-    if len(text.text) > _LONGEST:
+    text = holder.text[:start] + asked.new_text + holder.text[end:]
+    if len(text) > _LONGEST:
         raise InvalidRequestError(f"a block holds up to {_LONGEST:,} characters; add another")
-    holder.text = (text.one_line() if block.rows else text.clean(block.label == "code")).text
+    holder.text = _tidied(text, block)
     if block.rows:
         block.text = "\n".join("\t".join(cell.text for cell in row.cells) for row in block.rows)
     changes = TextChanges.between(old, block.text, Span(offset + start, offset + end))
@@ -90,9 +101,27 @@ def _replace(page: pb.Page, asked: CorrectPageRequest) -> None:
     _move_doubts(page, place.block, changes)
 
 
+def _confirm(page: pb.Page, word: DoubtfulWord) -> None:
+    """Drop the doubt about one word. It is no error if someone else has done so."""
+    block = page.blocks[word.block] if 0 <= word.block < len(page.blocks) else pb.Block()
+    for at, doubtful in enumerate(block.doubtful):
+        if (doubtful.offset, doubtful.text) == (word.offset, word.text):
+            del block.doubtful[at]
+            return
+    if not (word.text and word.offset >= 0 and block.text.startswith(word.text, word.offset)):
+        raise TextChangedError(
+            f"page {page.number} does not have that word there, and someone may have changed it; "
+            f"look at its revision {page.revision}"
+        )
+
+
 def apply(page: pb.Page, asked: CorrectPageRequest) -> None:
     """Change the page. Raises unless the text to replace stands on it once."""
-    if asked.old_text.strip() or asked.new_text.strip():
+    if asked.HasField("confirm"):
+        if asked.old_text or asked.new_text:
+            raise InvalidRequestError("a correction confirms a word or changes text; send two")
+        _confirm(page, asked.confirm)
+    elif asked.old_text.strip() or asked.new_text.strip():
         _replace(page, asked)
     elif not asked.accept:
         raise InvalidRequestError("the correction is empty; give the old text and the new")

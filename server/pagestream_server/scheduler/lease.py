@@ -125,31 +125,18 @@ class Lease:
             event = await self._write_now(deliver)
         self._notifier.notify_of_result(self.key, event)
 
-    async def revise(
-        self,
-        page: Page,
-        was_flagged: bool,
-        ticket: int,
-        erased: Sequence[InputRecord],
-        fingerprint: str,
-    ) -> None:
-        """Store a new result of a page, for the request that has this `ticket`."""
+    async def revise(self, page: Page, ticket: int, fingerprint: str) -> Sequence[InputRecord]:
+        """Store a page's new result for this `ticket`. Returns the inputs that it leaves unused."""
 
-        def revise(tx: Transaction, session: SessionRecord) -> None:
-            corrections.forget_inputs(tx, session, erased)
-            done = str(page.number), ticket
-            session.rereads = dict(item for item in session.rereads.items() if item != done)
-            state.assign_rereads(session, {})
-            session.edits += 1
-            add_result(tx, session, page, was_flagged, fingerprint)
-            if erased:
-                tx.index.compact()
+        def revise(tx: Transaction, session: SessionRecord) -> Sequence[InputRecord]:
+            return corrections.take_reading(tx, session, page, ticket, fingerprint)
 
         async with self._one_write:
             self.checkpoint.forget(page.number)
-            await self._write_now(revise)
+            unused = await self._write_now(revise)
         await self._database.scrub()
         self._notifier.notify(self.key)
+        return unused
 
     async def say_waiting(self, why: str) -> None:
         """Show readers why the session waits, or with "" that it no longer does."""

@@ -1,7 +1,7 @@
 """Changes to a document that is already there: its order, its text and its split, and retries."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from pagestream import ranges
@@ -15,8 +15,8 @@ from pagestream_server.document import edit
 from pagestream_server.document.fields import corrections as field_corrections
 from pagestream_server.document.split.rule import Rule
 from pagestream_server.document.status import is_flagged
-from pagestream_server.sessions import state
-from pagestream_server.sessions.events import add_result, announce
+from pagestream_server.sessions import erasure, state, undo
+from pagestream_server.sessions.events import add_result, announce, rearrange
 from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
@@ -30,64 +30,58 @@ def _results(tx: Transaction, session: SessionRecord, pages: Runs) -> Iterator[P
             yield from tx.pages(session.key, after, min(after + _BATCH, run[-1]), _BATCH)
 
 
-def _rearrange(tx: Transaction, session: SessionRecord, order: PageOrder) -> None:
-    session.layout = order.dump()
-    session.edits += 1
-    tx.add_event(session, Event(order=order.message()))
-
-
 def place(tx: Transaction, session: SessionRecord, new: InputRecord) -> None:
-    """Put a correction that was just taken where it belongs."""
+    """Put a correction that was just taken, and is not stored yet, where it belongs."""
     announce(tx, session, state.reopen(session))
     if new.replaces is not None:
+        undo.prepare(tx, session, [new.pages], new.undo_key)
         # With a new ticket, a reading of the old image that is under way does not count.
         session.rereads = session.rereads | {str(new.replaces): session.work_version}
         state.assign_rereads(session, {str(new.replaces): ""})
         session.rotations = {p: r for p, r in session.rotations.items() if p != str(new.replaces)}
     elif new.insert_after is not None:
-        moved = PageOrder.of(session).move(
-            ranges.span(new.first_page, new.end_page), new.insert_after
-        )
-        _rearrange(tx, session, moved)
+        undo.note_insertion(tx, session, new.pages, new.undo_key)
+        rearrange(tx, session, PageOrder.of(session).move(new.pages, new.insert_after))
 
 
-def replaced_inputs(tx: Transaction, session: SessionRecord, new: Page) -> list[InputRecord]:
-    """Return the earlier files of a rescanned page, unless another page still needs one."""
+def take_reading(
+    tx: Transaction, session: SessionRecord, page: Page, ticket: int, fingerprint: str
+) -> list[InputRecord]:
+    """Store a page's new reading, unless the request with this `ticket` no longer counts.
 
-    def is_needed(source: InputRecord) -> bool:
-        return source.pages[-1] > session.pages_done or any(
-            page.input.sequence == source.sequence and page.number != new.number
-            for page in _results(tx, session, [source.pages])
-        )
-
-    scans = [tx.input_of_page(session.key, new.number), *tx.rescans(session.key, new.number)]
-    earlier = (scan for scan in scans if scan and scan.size and scan.sequence < new.input.sequence)
-    return [scan for scan in earlier if not is_needed(scan)]
-
-
-def forget_inputs(tx: Transaction, session: SessionRecord, erased: Sequence[InputRecord]) -> None:
-    """Record that files are erased. Their rows stay, so that a repeat is still recognised."""
-    for source in erased:
-        if stored := tx.input(session.key, source.sequence):
-            # With drop_inputs, it may have left the count already.
-            session.input_bytes = max(session.input_bytes - stored.size, 0)
-            stored.size, stored.password = 0, None
+    Returns the inputs whose files are no longer needed.
+    """
+    old = tx.page(session.key, page.number)
+    if old is None or session.rereads.get(str(page.number)) != ticket:
+        return []
+    read = ranges.span(page.number, page.number)
+    state.drop_rereads(session, [read])
+    session.edits += 1
+    add_result(tx, session, page, is_flagged(old), fingerprint)
+    if released := erasure.release_unneeded(tx, session, read):
+        tx.index.compact()
+    return released
 
 
-def exclude(tx: Transaction, session: SessionRecord, pages: Runs, undo: bool) -> None:
-    """Leave pages out of the document, or with `undo` bring them back."""
+def exclude(tx: Transaction, session: SessionRecord, pages: Runs, bring_back: bool) -> None:
+    """Leave pages out of the document, or `bring_back` those that were."""
     state.check_correction(session, [run[-1] for run in pages])
     if not pages:
         raise errors.InvalidRequestError("no page is named; give the numbers of some")
+    set_excluded(tx, session, pages, not bring_back)
+
+
+def set_excluded(tx: Transaction, session: SessionRecord, pages: Runs, is_excluded: bool) -> None:
+    """Put pages that the session has out of its document or into it, in any state."""
     old = PageOrder.of(session)
-    new = old.include(pages) if undo else old.exclude(pages)
+    new = old.exclude(pages) if is_excluded else old.include(pages)
     if new != old:
-        more, fewer = (old, new) if undo else (new, old)
+        more, fewer = (new, old) if is_excluded else (old, new)
         changed = ranges.without(more.excluded, fewer.excluded)
         flagged = sum(map(is_flagged, _results(tx, session, changed)))
-        session.pages_flagged += flagged if undo else -flagged
-        tx.index.exclude(session.key, changed, not undo)
-        _rearrange(tx, session, new)
+        session.pages_flagged += -flagged if is_excluded else flagged
+        tx.index.exclude(session.key, changed, is_excluded)
+        rearrange(tx, session, new)
         state.touch(session, time.time())
 
 
@@ -97,7 +91,7 @@ def move(tx: Transaction, session: SessionRecord, pages: range, after: int) -> N
     if after < 0 or after in pages:
         raise errors.InvalidRequestError("pages cannot follow themselves; name another page, or 0")
     if (new := (old := PageOrder.of(session)).move(pages, after)) != old:
-        _rearrange(tx, session, new)
+        rearrange(tx, session, new)
         state.touch(session, time.time())
 
 
@@ -124,7 +118,7 @@ def check_uncorrected(tx: Transaction, session: SessionRecord, pages: Runs) -> N
         )
 
 
-def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str = "") -> None:
+def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str, undo_key: str) -> None:
     """Ask for these pages to be read again, by the named `engine` or else the session's own."""
     state.check_correction(session, [run[-1] for run in pages])
     if not pages:
@@ -134,6 +128,9 @@ def retry(tx: Transaction, session: SessionRecord, pages: Runs, engine: str = ""
             f"page {pages[-1][-1]} of session {session.id} is not read yet; wait for its result"
         )
     state.check_inputs_kept(session)
+    for run in ranges.common(pages, PageOrder.of(session).deleted):
+        state.check_not_deleted(session, run.start)
+    undo.prepare(tx, session, pages, undo_key)
     state.add_work(session, time.time())
     announce(tx, session, state.reopen(session))
     asked = dict.fromkeys(map(str, chain(*pages)), session.work_version)
@@ -160,16 +157,17 @@ def set_language(session: SessionRecord, pages: Runs, language: str) -> None:
 def correct(tx: Transaction, session: SessionRecord, asked: CorrectPageRequest) -> Page:
     """Change a page's text, and return its newest revision."""
     state.check_correction(session, [number := asked.number])
-    if not (found := tx.pages(session.key, number - 1, number, 1, words=True)):
+    state.check_not_deleted(session, number)
+    if (page := tx.page(session.key, number, words=True)) is None:
         raise errors.InvalidRequestError(
             f"page {number} of session {session.id} has no text yet; wait for its result"
         )
-    [page] = found
-    if asked.key not in page.corrections:
+    if not (asked.key in page.corrections or undo.is_known(tx, session, asked.undo_key)):
         if str(number) in session.rereads:
             raise errors.TextChangedError(
                 f"page {number} is about to be read again; correct it after that"
             )
+        undo.prepare(tx, session, [ranges.span(number, number)], asked.undo_key)
         was_flagged = is_flagged(page)
         edit.apply(page, asked)
         page.corrections.append(asked.key)
@@ -184,6 +182,7 @@ def correct(tx: Transaction, session: SessionRecord, asked: CorrectPageRequest) 
 def correct_field(tx: Transaction, session: SessionRecord, asked: CorrectFieldRequest) -> None:
     """Store a field's value with a page of its document, or withdraw the one that is stored."""
     state.check_correction(session, [asked.number])
+    state.check_not_deleted(session, asked.number)
     if asked.number < 1:
         raise errors.InvalidRequestError("no page is named; give the number of one")
     field_corrections.check_name(asked.name)
@@ -207,7 +206,7 @@ def split(session: SessionRecord, asked: SplitSessionRequest) -> None:
         raise errors.InvalidRequestError(
             f"session {session.id} has {session.page_count} pages; split at one of those"
         )
-    old = Split(**session.split)
+    old = Split() if asked.replace else Split(**session.split)
     if asked.HasField("rule") and asked.rule != old.rule:
         Rule.parse(asked.rule)
         old = Split(rule=asked.rule)
@@ -217,3 +216,4 @@ def split(session: SessionRecord, asked: SplitSessionRequest) -> None:
         "joined": sorted({*old.joined, *asked.joined} - {*asked.before}),
     }
     session.split = {name: value for name, value in new.items() if value}
+    session.outdate_listing()

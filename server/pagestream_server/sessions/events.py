@@ -26,12 +26,24 @@ def announce(tx: Transaction, session: SessionRecord, states: Iterable[State]) -
         tx.add_event(session, pb.Event(state=STATES[state]))
 
 
+def rearrange(tx: Transaction, session: SessionRecord, order: PageOrder) -> None:
+    """Give a session's pages another order."""
+    session.layout = order.dump()
+    session.edits += 1
+    tx.add_event(session, pb.Event(order=order.message()))
+
+
 def add_result(
     tx: Transaction, session: SessionRecord, page: Page, was_flagged: bool, fingerprint: str = ""
 ) -> None:
     """Store a page's result, or a new revision of it, and keep the session's counts."""
-    page.position = ranges.position(PageOrder.of(session).pages, page.number)
+    order = PageOrder.of(session)
+    touch(session, time.time())
+    if ranges.holds(order.deleted, page.number):
+        # It was deleted before it was read. An empty event tells readers that the counts changed.
+        tx.add_event(session, pb.Event())
+        return
+    page.position = ranges.position(order.pages, page.number)
     if page.position:
         session.pages_flagged += is_flagged(page) - was_flagged
-    touch(session, time.time())
     tx.add_event(session, pb.Event(page=page), fingerprint)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from pagestream_server.errors import StorageFullError
-from pagestream_server.sessions import state
+from pagestream_server.sessions import state, undo
 from pagestream_server.sessions.options import Options
 from pagestream_server.store.blobs import Blobs, input_sequence
 from pagestream_server.store.database import Database
@@ -34,6 +34,17 @@ def _swept(key: str, due: float | None, tx: Transaction) -> None:
         session.sweep_at = None
         if session.id is None:
             tx.erase(session)
+
+
+def _make_final(key: str, change_keys: list[str], tx: Transaction) -> None:
+    if session := tx.session(key):
+        changes = (tx.changes.get(key, change_key) for change_key in change_keys)
+        undo.make_final(tx, session, filter(None, changes))
+
+
+def _files_erased(key: str, erased: set[int], tx: Transaction) -> None:
+    if (session := tx.session(key)) and tx.erased_inputs(key) <= erased:
+        session.has_files_to_erase = False
 
 
 async def postpone_overdue(database: Database) -> None:
@@ -77,6 +88,22 @@ class Retention:
             self._database.release_reserve()
             await erase()
 
+    async def erase_leftovers(self, session: SessionRecord) -> None:
+        """Delete the files that a session no longer needs, and the traces of its erased text."""
+        if session.has_files_to_erase:
+            key = session.key
+            erased = await self._database.read(lambda tx: tx.erased_inputs(key))
+            await self._blobs.purge(f"{key}/inputs", lambda name: input_sequence(name) in erased)
+            await self._database.write(partial(_files_erased, key, erased))
+        await self._compact_index()
+
+    async def _expire_changes(self) -> None:
+        expired = await self._database.read(lambda tx: tx.changes.expired(time.time(), _BATCH))
+        for key, change_keys in expired.items():
+            await self._database.write(partial(_make_final, key, change_keys))
+        if expired:
+            await self._database.scrub()
+
     async def purge(self, session: SessionRecord) -> None:
         """Delete what a closed session does not need."""
         key, blobs, taken = session.key, self._blobs, session.next_sequence
@@ -119,5 +146,8 @@ class Retention:
         for session in await database.read(lambda tx: tx.due_for_sweep(time.time(), _BATCH)):
             await self.purge(session)
             await database.write(partial(_swept, session.key, session.sweep_at))
+        await self._expire_changes()
+        for session in await database.read(lambda tx: tx.with_files_to_erase(_BATCH)):
+            await self.erase_leftovers(session)
         # The words that corrections have replaced, or that a crash or a full disk has left.
         await self._compact_index()

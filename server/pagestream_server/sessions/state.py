@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from pagestream import ranges
 from pagestream_server import errors
 from pagestream_server.sessions.checkpoint import Checkpoint, Position
 from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.queries import Roster
 from pagestream_server.store.records import InputRecord, SessionRecord, State
 
@@ -98,6 +100,13 @@ def assign_rereads(session: SessionRecord, engines: Mapping[str, str]) -> None:
         session.waiting = guest and f"it waits for a server with the {guest} engine"
 
 
+def drop_rereads(session: SessionRecord, pages: ranges.Runs) -> None:
+    """Stop waiting for a new reading of these pages. One that is under way will not count."""
+    asked = session.rereads.items()
+    session.rereads = {page: ticket for page, ticket in asked if not ranges.holds(pages, int(page))}
+    assign_rereads(session, {})
+
+
 def _refuse_closed(session: SessionRecord, what: str) -> errors.SessionClosedError:
     done = "cancelled" if session.state == "cancelled" else "finished"
     return errors.SessionClosedError(
@@ -113,6 +122,14 @@ def check_correction(session: SessionRecord, numbers: Iterable[int]) -> None:
     if (highest := max(numbers, default=0)) > session.page_count:
         raise errors.InvalidRequestError(
             f"session {session.id} has no page {highest}; it holds {session.page_count}"
+        )
+
+
+def check_not_deleted(session: SessionRecord, number: int) -> None:
+    """Raise if the page with this number has been deleted."""
+    if ranges.holds(PageOrder.of(session).deleted, number):
+        raise errors.InvalidRequestError(
+            f"page {number} of session {session.id} was deleted; name another page"
         )
 
 
@@ -161,6 +178,7 @@ def check_input(
         return numbered
     if new.is_correction:
         check_correction(session, [new.replaces or new.insert_after or 0])
+        check_not_deleted(session, new.replaces or 0)
     elif session.state != "open":
         raise _refuse_closed(session, "takes no more pages")
     if new.sequence != session.next_sequence:
@@ -193,6 +211,7 @@ def take_input(
     session.input_bytes += new.size if keyed is None else 0
     new.end_page = session.page_count
     session.next_sequence += 1
+    session.outdate_listing()
     if keyed is None or not is_closed(session):
         add_work(session, now)
 
@@ -264,7 +283,9 @@ def delete(session: SessionRecord, now: float) -> None:
     """Close a session, and free its id. Its contents are for retention to erase."""
     _close(session, "deleted", now)
     session.id, session.labels, session.layout = None, {}, {}
-    session.title, session.split, session.fields = "", {}, {}
+    session.title, session.split, session.fields, session.titles = "", {}, {}, {}
+    # There is nothing left to list, and the purge takes every file.
+    session.listing, session.has_files_to_erase = "current", False
 
 
 def expire(session: SessionRecord, now: float) -> None:

@@ -19,7 +19,7 @@ from pagestream_server.store.sqlite_index import SqliteIndex
 
 _BATCH = 200
 # In the order of their foreign keys.
-_CONTENTS = "inputs", "events", "words", "texts"
+_CONTENTS = "inputs", "events", "words", "texts", "changes", "parts"
 
 
 def _opened(root: Path) -> sa.Engine:

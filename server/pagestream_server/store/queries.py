@@ -1,6 +1,6 @@
 """Defines every query, as a method of one transaction."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select, true, tuple_, update
@@ -9,10 +9,14 @@ from sqlalchemy.orm import Session
 from pagestream.v1.document_pb2 import PAGE_STATUS_OK, Page
 from pagestream.v1.session_pb2 import Event
 from pagestream_engine.protocol import EngineInfo
+from pagestream_server.store.changes import Changes
+from pagestream_server.store.parts import Parts
 from pagestream_server.store.records import (
+    ChangeRecord,
     EngineRecord,
     EventRecord,
     InputRecord,
+    PartRecord,
     SessionRecord,
     WordsRecord,
 )
@@ -49,6 +53,14 @@ def _event(payload: bytes) -> Event:
     return event
 
 
+def _without_repeats(inputs: Iterable[InputRecord]) -> list[InputRecord]:
+    """Leave out each input that repeats an earlier one by its key, and so has no file."""
+    found: dict[str | int, InputRecord] = {}
+    for source in inputs:
+        found.setdefault(source.key or source.sequence, source)
+    return list(found.values())
+
+
 class Census(NamedTuple):
     """Holds counts over the whole store, of the sessions that one server can read."""
 
@@ -69,9 +81,11 @@ class Transaction:
     def __init__(self, orm: Session, writing: bool) -> None:
         self._orm, self._writing = orm, writing
         self.index = TextIndex(orm)
+        self.changes = Changes(orm)
+        self.parts = Parts(orm, self.index)
 
-    def add(self, record: SessionRecord | InputRecord) -> None:
-        """Insert a new session or input."""
+    def add(self, record: SessionRecord | InputRecord | ChangeRecord) -> None:
+        """Insert a new session, input or change."""
         self._orm.add(record)
 
     def session(self, key: str) -> SessionRecord | None:
@@ -202,10 +216,15 @@ class Transaction:
         query = select(SessionRecord).where(SessionRecord.sweep_at <= now)
         return self._orm.scalars(query.limit(limit)).all()
 
+    def with_files_to_erase(self, limit: int) -> Sequence[SessionRecord]:
+        """List the sessions that may still have blobs which no page needs."""
+        query = select(SessionRecord).filter_by(has_files_to_erase=True)
+        return self._orm.scalars(query.limit(limit)).all()
+
     def erase_contents(self, key: str, limit: int) -> bool:
-        """Delete up to `limit` of a session's events, inputs and texts. False at the end."""
+        """Delete up to `limit` of a session's rows in each other table. False at the end."""
         erased = self.index.erase(key, limit)
-        for number in EventRecord.id, InputRecord.sequence:
+        for number in EventRecord.id, InputRecord.sequence, ChangeRecord.key, PartRecord.number:
             table = number.class_
             some = select(number).filter_by(session=key).limit(limit)
             rows = delete(table).filter_by(session=key).where(number.in_(some))
@@ -237,13 +256,24 @@ class Transaction:
         query = select(i.name, i.sha256).filter_by(session=key).order_by(i.sequence)
         return [(name, digest) for name, digest in self._orm.execute(query.limit(limit))]
 
+    def inputs_of(self, key: str, pages: range) -> Sequence[InputRecord]:
+        """List the inputs that have any of these pages, with rescans and repeats, oldest first."""
+        i = InputRecord
+        query = select(i).where(i.session == key, i.end_page >= pages[0])
+        query = query.where(i.first_page <= pages[-1], i.first_page + i.page_count > pages[0])
+        return self._orm.scalars(query.order_by(i.sequence)).all()
+
+    def scans(self, key: str, pages: range) -> list[InputRecord]:
+        """List those of these pages' inputs whose files are kept, oldest first."""
+        return [scan for scan in _without_repeats(self.inputs_of(key, pages)) if scan.size]
+
     def rescans(self, key: str, page: int) -> list[InputRecord]:
-        """List a page's rescans, oldest first. A repeat by key has no file, and is left out."""
-        query = select(InputRecord).filter_by(session=key, replaces=page)
-        found: dict[str | int, InputRecord] = {}
-        for rescan in self._orm.scalars(query.order_by(InputRecord.sequence)):
-            found.setdefault(rescan.key or rescan.sequence, rescan)
-        return list(found.values())
+        """List those of a page's rescans whose files are kept, oldest first."""
+        return [scan for scan in self.scans(key, range(page, page + 1)) if scan.replaces]
+
+    def erased_inputs(self, key: str) -> set[int]:
+        """Return the sequence numbers of a session's inputs that are to have no file."""
+        return set(self._orm.scalars(select(InputRecord.sequence).filter_by(session=key, size=0)))
 
     def forget_passwords(self, key: str, before: int) -> None:
         """Erase the stored passwords of a session's inputs with sequence numbers under `before`."""
@@ -257,6 +287,18 @@ class Transaction:
         query = select(func.min(i.end_page)).where(i.session == key, i.flushed, i.end_page >= page)
         return self._orm.scalar(query)
 
+    def erase_result(self, key: str, number: int) -> None:
+        """Erase a page's result, with its words, thumbnail and search terms. Its event stays."""
+        earlier = select(EventRecord.id).filter_by(session=key, page=number)
+        stale = delete(WordsRecord).filter_by(session=key)
+        self._orm.execute(stale.where(WordsRecord.event.in_(earlier)))
+        older = update(EventRecord).filter_by(session=key, page=number)
+        stub = Event(page=Page(number=number)).SerializeToString()
+        self._orm.execute(
+            older.values(page=None, status=None, fingerprint=None, thumbnail=None, payload=stub)
+        )
+        self.index.remove(key, number)
+
     def add_event(self, session: SessionRecord, event: Event, fingerprint: str = "") -> None:
         """Give an event the next id and store it. A revised result replaces the earlier ones.
 
@@ -264,14 +306,11 @@ class Transaction:
         OK result can be found by `cached`.
         """
         if event.page.revision > 1:
-            earlier = select(EventRecord.id).filter_by(session=session.key, page=event.page.number)
-            stale = delete(WordsRecord).filter_by(session=session.key)
-            self._orm.execute(stale.where(WordsRecord.event.in_(earlier)))
-            older = update(EventRecord).filter_by(session=session.key, page=event.page.number)
-            stub = Event(page=Page(number=event.page.number)).SerializeToString()
-            self._orm.execute(older.values(page=None, status=None, fingerprint=None, payload=stub))
+            self.erase_result(session.key, event.page.number)
         if event.page.number:
             self.index.put(session.key, event.page)
+        if session.is_split:
+            session.outdate_listing()
         session.last_event += 1
         event.id = session.last_event
         if words := Page(lines=event.page.lines).SerializeToString():
@@ -333,13 +372,30 @@ class Transaction:
                 pages[event].MergeFromString(payload)
         return list(pages.values())
 
+    def page(self, key: str, number: int, words: bool = False) -> Page | None:
+        """Load a page's newest result, or return None. With `words`, it has its lines."""
+        return next(iter(self.pages(key, number - 1, number, 1, words)), None)
+
+    def thumbnail(self, key: str, number: int) -> tuple[int, bytes | None]:
+        """Return the id of the event with a page's newest result, or 0, and its thumbnail."""
+        e = EventRecord
+        query = select(e.id, e.thumbnail).filter_by(session=key, page=number)
+        event, thumbnail = self._orm.execute(query).first() or (0, None)
+        return event, thumbnail
+
+    def put_thumbnail(self, key: str, event: int, thumbnail: bytes) -> None:
+        """Store the thumbnail of the result in this event, unless that has been erased since."""
+        e = EventRecord
+        result = update(e).where(e.session == key, e.id == event, e.page.is_not(None))
+        self._orm.execute(result.values(thumbnail=thumbnail))
+
     def cached(self, tenant: str, fingerprint: str) -> Page | None:
         """Load, with its lines, the newest of a tenant's results that has this fingerprint."""
         e, s = EventRecord, SessionRecord
         query = select(e.session, e.page).join(s).where(e.fingerprint == fingerprint)
         query = query.where(s.tenant == tenant, _STORED).order_by(s.updated_at.desc(), e.id.desc())
         for key, number in self._orm.execute(query.limit(1)).all():
-            return next(iter(self.pages(key, (number or 0) - 1, number or 0, 1, words=True)), None)
+            return self.page(key, number or 0, words=True)
         return None
 
     def pages_since(self, key: str, event: int) -> list[int]:

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Integer,
     Text,
     UniqueConstraint,
+    false,
     true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
@@ -19,6 +20,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_co
 from pagestream import ranges
 
 State = Literal["open", "finishing", "complete", "cancelled", "deleted"]
+# How a session's parts and names stand: never worked out, out of date, or true.
+Listing = Literal["new", "stale", "current"]
 
 
 class Record(MappedAsDataclass, DeclarativeBase, kw_only=True):
@@ -29,6 +32,7 @@ class Record(MappedAsDataclass, DeclarativeBase, kw_only=True):
         int: BigInteger,
         float: Double,
         State: Text,
+        Listing: Text,
         dict[str, Any]: JSON,
         dict[str, str]: JSON,
         dict[str, int]: JSON,
@@ -46,6 +50,8 @@ class SessionRecord(Record):
         Index("sessions_by_runnable", "runnable"),
         Index("sessions_by_expiry", "state", "expires_at"),
         Index("sessions_by_sweep", "sweep_at"),
+        Index("sessions_by_listing", "listing", "tenant", "created_at"),
+        Index("sessions_by_erasure", "has_files_to_erase"),
     )
 
     # Server-made. Blob paths use this, never the client's id.
@@ -106,6 +112,21 @@ class SessionRecord(Record):
     languages: Mapped[dict[str, str]] = mapped_column(default_factory=dict, server_default="{}")
     # The fields that a person has corrected, by the number of a page of their document.
     fields: Mapped[dict[str, Any]] = mapped_column(default_factory=dict, server_default="{}")
+    # The titles that a person has given its parts, each with the pages that its part had then.
+    titles: Mapped[dict[str, Any]] = mapped_column(default_factory=dict, server_default="{}")
+    listing: Mapped[Listing] = mapped_column(default="new", server_default="new")
+    # Some of its inputs are no longer needed, and their blobs may still be there.
+    has_files_to_erase: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+    @property
+    def is_split(self) -> bool:
+        """Whether it is divided into documents, by a rule or at named pages."""
+        return bool(self.split.get("rule") or self.split.get("before"))
+
+    def outdate_listing(self) -> None:
+        """Record that its stored parts or names may no longer be true."""
+        if self.listing == "current":
+            self.listing = "stale"
 
 
 class InputRecord(Record):
@@ -122,7 +143,7 @@ class InputRecord(Record):
     name: Mapped[str]
     # Empty for a skipped input.
     sha256: Mapped[str] = mapped_column(default="")
-    # 0 once the file is erased, because rescans have replaced all its pages.
+    # 0 once the file is erased, because no page needs it.
     size: Mapped[int] = mapped_column(default=0)
     key: Mapped[str | None] = mapped_column(default=None)
     labels: Mapped[dict[str, str]] = mapped_column(default_factory=dict)
@@ -142,6 +163,7 @@ class InputRecord(Record):
     replaces: Mapped[int | None] = mapped_column(default=None)
     insert_after: Mapped[int | None] = mapped_column(default=None)
     created_at: Mapped[float | None] = mapped_column(default=None)
+    undo_key: Mapped[str] = mapped_column(default="", server_default="")
 
     @property
     def pages(self) -> range:
@@ -182,6 +204,8 @@ class EventRecord(Record):
     status: Mapped[int | None] = mapped_column(default=None)
     # Of the pixels and settings that gave a result which may be used again.
     fingerprint: Mapped[str | None] = mapped_column(default=None)
+    # A pagestream.v1.GetPageImageResponse of a result's page, once someone has asked for it.
+    thumbnail: Mapped[bytes | None] = mapped_column(default=None)
 
 
 class WordsRecord(Record):
@@ -200,6 +224,72 @@ class WordsRecord(Record):
     payload: Mapped[bytes]
 
 
+class ChangeRecord(Record):
+    """Stores a change that can be undone for a while, with how its page was before it."""
+
+    __tablename__ = "changes"
+    __table_args__ = (Index("changes_by_expiry", "expires_at"),)
+
+    session: Mapped[str] = mapped_column(ForeignKey("sessions.key"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    # A later change has a higher one.
+    serial: Mapped[int]
+    expires_at: Mapped[float]
+    # Only an insertion has several pages.
+    first_page: Mapped[int]
+    last_page: Mapped[int]
+    # It is kept even so, to recognise a request that is sent again.
+    is_undone: Mapped[bool] = mapped_column(default=False)
+    # The sequence number of the page's newest scan. None for an insertion, which had no page.
+    scan: Mapped[int | None] = mapped_column(default=None)
+    # A pagestream.v1.Page with its lines, and the scan that gave it. None if it was not read yet.
+    result: Mapped[bytes | None] = mapped_column(default=None)
+    result_scan: Mapped[int | None] = mapped_column(default=None)
+    rotation: Mapped[int | None] = mapped_column(default=None)
+    language: Mapped[str | None] = mapped_column(default=None)
+    # If the page was about to be read again: by which engine, or "" for the session's own.
+    reread_engine: Mapped[str | None] = mapped_column(default=None)
+
+    @property
+    def pages(self) -> range:
+        """The numbers of the pages that it changed or inserted."""
+        return ranges.span(self.first_page, self.last_page)
+
+
+class PartRecord(Record):
+    """Stores one of the documents that a session is split into, so that a listing reads no page."""
+
+    __tablename__ = "parts"
+
+    session: Mapped[str] = mapped_column(ForeignKey("sessions.key"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    # The first and last number of each run of its pages, in order.
+    runs: Mapped[list[list[int]]]
+    first_position: Mapped[int]
+    last_position: Mapped[int]
+    pages_flagged: Mapped[int]
+    version: Mapped[str]
+    shares_file: Mapped[bool]
+    # The name of its first page's file.
+    file_name: Mapped[str]
+    title: Mapped[str]
+    # The name that its title or its fields give it, and a digest of what that was made from.
+    stem: Mapped[str]
+    stem_source: Mapped[str]
+    # That name, with a number if an earlier part has the same.
+    unique_stem: Mapped[str]
+
+    @property
+    def pages(self) -> list[range]:
+        """The numbers of its pages, in order."""
+        return [ranges.span(*run) for run in self.runs]
+
+    @property
+    def first_page(self) -> int:
+        """The number of its first page."""
+        return self.runs[0][0]
+
+
 class EngineRecord(Record):
     """Stores until when some server of a cluster is known to have an engine."""
 
@@ -210,7 +300,7 @@ class EngineRecord(Record):
 
 
 class TextRecord(Record):
-    """Stores the search terms of a page's newest result. The full-text index is on these."""
+    """Stores the search terms of a page's newest result, or of a document's names."""
 
     __tablename__ = "texts"
     __table_args__ = (UniqueConstraint("session", "page", name="texts_by_page"),)
@@ -220,6 +310,7 @@ class TextRecord(Record):
         BigInteger().with_variant(Integer, "sqlite"), primary_key=True, init=False
     )
     session: Mapped[str] = mapped_column(ForeignKey("sessions.key"))
+    # A row of names has 0 for a whole session, or minus the number of a part's first page.
     page: Mapped[int]
     terms: Mapped[str]
     excluded: Mapped[bool]

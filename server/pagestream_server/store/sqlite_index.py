@@ -67,12 +67,14 @@ class SqliteIndex:
                 self._run(f"DROP TABLE {table}")
                 self._run("DELETE FROM texts_index_shards WHERE shard = ?", (shard,))
 
-    def matches(self, words: Sequence[str], before: int | None) -> Iterator[Sequence[int]]:
-        """Yield the ids of the rows with all these words, a shard at a time from the newest.
+    def matches(
+        self, words: Sequence[str], beginnings: Sequence[str], before: int | None
+    ) -> Iterator[Sequence[int]]:
+        """Yield the ids of the rows with all these words, and with words that begin in these ways.
 
-        Shards whose ids are all above `before` are passed over.
+        They come a shard at a time from the newest, without shards that are all above `before`.
         """
-        wanted = " ".join(f'"{word}"' for word in words)
+        wanted = " ".join([f'"{word}"' for word in words] + [f'"{start}"*' for start in beginnings])
         shards = self._run("SELECT shard FROM texts_index_shards ORDER BY shard DESC").scalars()
         for shard in shards.all():
             if before and shard * SHARD_PAGES >= before:

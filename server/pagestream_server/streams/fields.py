@@ -6,6 +6,7 @@ from contextlib import aclosing, closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast, get_args
 
+from pagestream import ranges
 from pagestream.file_types import sniff
 from pagestream.v1 import fields_pb2 as pb
 from pagestream.v1.document_pb2 import Document, Page, Split
@@ -18,6 +19,7 @@ from pagestream_server.document.fields.values import Findings
 from pagestream_server.errors import InvalidRequestError, TextModelError
 from pagestream_server.fair_queue import Requester
 from pagestream_server.sessions.handle import Handle
+from pagestream_server.sessions.order import PageOrder
 from pagestream_server.settings import Settings
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import SessionRecord
@@ -122,6 +124,12 @@ class Extractor:
         found.notes += notes
         return found
 
+    async def built_in(self, session: SessionRecord, document: Document) -> pb.DocumentFields:
+        """Find the built-in fields of one of a session's documents."""
+        pages = _Pages(self._readers, Handle(session.key, session.id or ""), document)
+        found = await self._by_rules(session, pages, None)
+        return messages.document_fields(document, pages.runs, found, TYPES)
+
     async def _plan(
         self, asked: pb.ExtractFieldsRequest, order: Order | None
     ) -> tuple["SchemaFields | None", dict[str, str]]:
@@ -156,9 +164,14 @@ class Extractor:
         order = cast(Order | None, asked.date_order or None)
         by_model, types = await self._plan(asked, order)
         handle = Handle(session.key, asked.session_id)
+        named = ranges.merged(ranges.from_numbers(asked.pages))
+        positions = ranges.positions(PageOrder.of(session).pages, named)
         async with aclosing(self._readers.documents(session, split, asked.follow)) as documents:
             async for document in documents:
-                if document.number <= asked.after:
+                own = ranges.span(document.first_page, document.last_page)
+                if document.number <= asked.after or (
+                    named and not ranges.common([own], positions)
+                ):
                     yield pb.DocumentFields(document=document)
                     continue
                 pages = _Pages(self._readers, handle, document)

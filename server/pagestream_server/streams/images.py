@@ -3,9 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
+from pagestream import ranges
+from pagestream.results import THUMBNAIL_EDGE
+from pagestream.v1.service_pb2 import GetPageImageResponse
 from pagestream_page.inputs import UnreadableError
 from pagestream_page.placement import Placement
 from pagestream_page.results import Picture
@@ -14,6 +17,8 @@ from pagestream_server.document.export.source import file_parts
 from pagestream_server.fair_queue import Requester
 from pagestream_server.sessions import state
 from pagestream_server.sessions.inputs import InputFiles
+from pagestream_server.sessions.options import Options
+from pagestream_server.sessions.order import PageOrder
 from pagestream_server.store.database import Database
 from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import InputRecord, SessionRecord
@@ -39,19 +44,35 @@ class Images:
         # By session and sequence number, the one used last at the end.
         self._copies: dict[tuple[str, int], _Copy] = {}
 
-    async def draw(self, session: SessionRecord, number: int, max_edge: int) -> Picture:
-        """Draw a page as it was read, or as it was sent if it has not been."""
+    async def image(self, session: SessionRecord, number: int, edge: int) -> GetPageImageResponse:
+        """Draw a page as it was read, or as it was sent if it has not been.
 
+        A thumbnail is stored with the page's result, so that a list of many costs no drawing.
+        """
+        state.check_inputs_kept(session)
+        state.check_not_deleted(session, number)
+        event, stored = 0, None
+        if edge == THUMBNAIL_EDGE and not Options.of(session).drop_inputs:
+            event, stored = await self._database.read(lambda tx: tx.thumbnail(session.key, number))
+        if stored:
+            return GetPageImageResponse.FromString(stored)
+        image = GetPageImageResponse(**vars(await self._draw(session, number, edge)))
+        if event:
+            drawn = image.SerializeToString()
+            with suppress(errors.StorageFullError):
+                await self._database.write(lambda tx: tx.put_thumbnail(session.key, event, drawn))
+        return image
+
+    async def _draw(self, session: SessionRecord, number: int, max_edge: int) -> Picture:
         def find(tx: Transaction) -> tuple[InputRecord, int, Placement]:
             source = tx.input_of_page(session.key, number) if number > 0 else None
             if source is None:
                 raise errors.InvalidRequestError(f"session {session.id} has no page {number}")
-            for page in tx.pages(session.key, number - 1, number, 1):
+            if page := tx.page(session.key, number):
                 newest = tx.input(session.key, page.input.sequence)
                 return newest or source, page.input.index, Placement.of(page)
             return source, source.index_of(number), Placement()
 
-        state.check_inputs_kept(session)
         source, index, placement = await self._database.read(find)
         key = session.key, source.sequence
         if (copy := self._copies.pop(key, None)) is None:
@@ -82,6 +103,11 @@ class Images:
         state.check_inputs_kept(session)
         if not (source := await self._database.read(lambda tx: tx.input(session.key, sequence))):
             raise errors.InvalidRequestError(f"session {session.id} has no input {sequence}")
+        if ranges.common([source.pages], PageOrder.of(session).deleted):
+            raise errors.InputsDroppedError(
+                f"input {sequence} has pages that were deleted, so it is not given out; "
+                "export the pages that are left"
+            )
         with closing(self._new_files()) as files:
             await files.fetch(source)
             try:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from pagestream import ranges
@@ -11,7 +12,7 @@ from pagestream.v1.service_pb2 import ExportRequest, Hit
 from pagestream.v1.session_pb2 import Delta, Event, Heartbeat
 from pagestream_page import terms
 from pagestream_server.fair_queue import Requester
-from pagestream_server.sessions import state
+from pagestream_server.sessions import state, titles
 from pagestream_server.sessions.handle import Handle
 from pagestream_server.sessions.inputs import InputFiles
 from pagestream_server.sessions.order import PageOrder
@@ -72,16 +73,22 @@ class Readers:
             lambda tx: [
                 (cursor, hit(session, page))
                 for cursor, number, session in tx.index.find(tenant, wanted, before, limit)
-                for page in tx.pages(session.key, number - 1, number, 1)
+                if (page := tx.page(session.key, number))
             ]
         )
 
-    def documents(
+    async def documents(
         self, session: SessionRecord, split: Split, follow: bool
     ) -> AsyncGenerator[Document, None]:
         """Yield the documents that `split` makes of a session, with `follow` until it is closed."""
         asked = ExportRequest(session_id=session.id or "", follow=follow)
-        return documents(Snapshot(self.database, self.notifier, session, asked), split)
+        snapshot = Snapshot(self.database, self.notifier, session, asked)
+        given = sorted(titles.by_position(session).items()) if split.ByteSize() else []
+        async with aclosing(documents(snapshot, split)) as found:
+            async for document in found:
+                own = ranges.span(document.first_page, document.last_page)
+                document.given_title = next((title for at, title in given if at in own), "")
+                yield document
 
     def export(self, session: SessionRecord, asked: ExportRequest) -> Export:
         """Open the part of a document that an export asks for. The caller closes its `scans`."""

@@ -74,7 +74,7 @@ class Snapshot:
         if self._following:
             self.state, self._following = session.state, not state.is_closed(session)
             self._view = new
-        else:
+        elif new.edits != old.edits:
             self._view = replace(new, done=old.done)
 
     def _batch(self, after: int, words: bool, tx: Transaction) -> list[Page]:

@@ -9,7 +9,7 @@ import pymupdf
 import pytest
 
 from pagestream import DocumentFields
-from pagestream.cli.output.names import Template
+from pagestream.names import Template
 from tests.client.commands import identities_in
 from tests.support import pages
 
@@ -20,6 +20,7 @@ def named(template, **fields):
     )
     source = SimpleNamespace(name="scan.pdf", labels={})
     usual = {"number": 3, "date": None, "title": "", "barcode": "", "input": source}
+    usual["given_title"] = ""
     document = SimpleNamespace(**usual | fields)
     return str(Template(template).path(info, DocumentFields(document=document)))
 
@@ -30,6 +31,8 @@ def named(template, **fields):
         ("{date} {title}", {"title": "A bill"}, "undated A bill"),
         ("{date:%Y}/{scanned}", {}, "undated/2020-01-02"),
         ("{date:%Y/%m}/{box}-{n:03}", {"date": datetime.date(2024, 3, 4)}, "2024/03/7-003"),
+        (None, {"title": "A bill", "given_title": "Flat no. 4/b.PDF"}, "Flat no. 4 b"),
+        (None, {"title": "A bill", "given_title": "///"}, "undated A bill"),
         ("{file}_{barcode}", {}, "scan"),
         ("{title}", {}, "3"),
         ("{title}/{barcode}", {"title": "..", "barcode": "../../etc/passwd"}, "etc passwd"),

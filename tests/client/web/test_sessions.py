@@ -39,7 +39,7 @@ async def test_inputs_that_come_side_by_side_and_twice_land_once_in_order(web):
     await web.patch(path, json={"title": 'a"\r\n/\xe9'})
     export = await web.get(f"{path}/export")
     assert export.text == markdown(1, 2, 3)
-    assert export.headers["content-disposition"].startswith("attachment; filename*=UTF-8''a%22")
+    assert export.headers["content-disposition"] == "attachment; filename*=UTF-8''a%20%C3%A9.md"
     assert identities_in((await web.get(f"{path}/export?first=2&last=2")).text) == [2]
     assert (await web.delete(path)).status_code == 204
     assert (await web.get(path)).status_code == 404

@@ -7,8 +7,8 @@ import tracemalloc
 import pytest
 
 from pagestream.cli.filing import Filing
-from pagestream.cli.output.names import Template
 from pagestream.cli.output.screen import Screen
+from pagestream.names import Template
 from tests.support import pages
 from tests.support.waiting import collect
 

@@ -6,8 +6,11 @@ from itertools import pairwise
 import pytest
 
 from pagestream.v1 import document_pb2 as pb
-from pagestream.v1.service_pb2 import CorrectPageRequest, TextPlace
+from pagestream.v1.service_pb2 import CorrectPageRequest, DoubtfulWord, TextPlace
+from pagestream_page import terms
 from pagestream_server.document import edit
+from pagestream_server.document.matches import matches
+from pagestream_server.errors import TextChangedError
 from tests.server.document.export.documents import block, table
 
 LETTER, LINE = 0.008, 0.03
@@ -149,3 +152,40 @@ def test_after_any_edits_the_lines_have_the_text_in_order_and_no_two_words_touch
         for line in page.lines:
             assert all(a.box.right < b.box.left for a, b in pairwise(line.words))
         assert set(doubts(page)) <= set(text.split())
+
+
+def test_text_that_was_tidied_or_is_saved_already_is_no_conflict():
+    page = grid([["Lamp", "48"]])
+    for old, new in (
+        ("Lamp", "Oil  lamp "),
+        ("Oil  lamp ", "Oil lamps"),
+        ("Oil  lamp ", "Oil lamps"),
+    ):
+        correct(page, old, new, cell=0)
+    assert page.blocks[0].text == "Oil lamps\t48"
+    with pytest.raises(TextChangedError):
+        correct(page, "Lamp", "Rope", cell=0)
+
+
+def test_one_word_is_confirmed_and_keeps_its_box():
+    page = paragraph("one two one")
+    before = boxes(page)
+    for _ in range(2):
+        edit.apply(page, CorrectPageRequest(confirm=DoubtfulWord(offset=8, text="one")))
+    assert ([word.offset for word in page.blocks[0].doubtful], boxes(page)) == ([0, 4], before)
+    for wrong in DoubtfulWord(offset=4, text="one"), DoubtfulWord(block=7, text="one"):
+        with pytest.raises(TextChangedError):
+            edit.apply(page, CorrectPageRequest(confirm=wrong))
+
+
+def test_a_search_is_located_in_its_cell_and_on_the_scan():
+    page = grid([["Caf\xe9 M\xfcller", "decaf"], ["Rope", "see INV-2024/117"]])
+    found = list(matches(page, terms.phrases("caf inv-20 MULLER")))
+    assert [(match.place.cell, match.offset, match.text) for match in found] == [
+        (0, 0, "Caf\xe9"),
+        (0, 5, "M\xfcller"),
+        (3, 4, "INV-2024"),
+    ]
+    assert [list(match.boxes) for match in found[1:]] == [
+        [page.lines[line].words[1].box] for line in (0, 3)
+    ]

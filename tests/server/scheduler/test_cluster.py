@@ -165,13 +165,14 @@ async def test_corrections_and_the_migration_of_stored_bytes_on_postgresql(clust
     with psycopg.connect(database) as connection:
         for table, columns in {
             "sessions": "layout rereads edits input_bytes offered_epoch carries "
-            "engine guest waiting reread_engines title split rotations languages fields",
-            "events": "status fingerprint",
-            "inputs": "selection password created_at rotation replaces insert_after",
+            "engine guest waiting reread_engines title split rotations languages fields "
+            "titles listing has_files_to_erase",
+            "events": "status fingerprint thumbnail",
+            "inputs": "selection password created_at rotation replaces insert_after undo_key",
         }.items():
             for column in columns.split():
                 connection.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
-        connection.execute("DROP TABLE words, engines, texts")
+        connection.execute("DROP TABLE words, engines, texts, changes, parts")
         connection.execute("UPDATE alembic_version SET version_num = '0001'")
     async with running(tmp_path / "a", **shared) as app:
         held = await app.server.database.write(lambda tx: tx.holdings("default"))

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from pagestream.web import answers
 from pagestream.web.gateway import Session
-from pagestream.web.schemas import Degrees, Number, Place, Strict
+from pagestream.web.schemas import Degrees, Number, Place, Strict, UndoKey
 
 router = APIRouter(prefix="/sessions/{id}", tags=["corrections"])
 
@@ -23,6 +23,14 @@ class Split(Strict):
     join: tuple[Number, ...] = ()
 
 
+class DoubtfulWord(Strict):
+    """Names one of the `doubtful` words of the page's block with this index."""
+
+    block: Place
+    offset: Place
+    text: str
+
+
 class Correction(Strict):
     """Replaces text that stands once on the page, or all that of the block and cell in `place`."""
 
@@ -30,6 +38,8 @@ class Correction(Strict):
     new: str = ""
     place: tuple[Place, Place] | None = None
     accept: bool = False
+    confirm: DoubtfulWord | None = None
+    undo_key: UndoKey | None = None
 
 
 class Retry(Strict):
@@ -39,6 +49,13 @@ class Retry(Strict):
     rotation: Degrees | None = None
     language: str | None = None
     discard_corrections: bool = False
+    undo_key: UndoKey | None = None
+
+
+class Undo(Strict):
+    """Holds the `undo_key` of a change."""
+
+    key: UndoKey
 
 
 @router.patch("")
@@ -53,10 +70,24 @@ async def split(session: Session, how: Split) -> answers.SessionInfo:
     return await session.split(how.rule, before=how.before, join=how.join)
 
 
+@router.put("/split")
+async def set_split(session: Session, how: Split) -> answers.SessionInfo:
+    """Set the whole split, in place of the rule and the pages that were named before."""
+    return await session.split(how.rule, before=how.before, join=how.join, replace=True)
+
+
+@router.post("/undo")
+async def undo(session: Session, change: Undo) -> answers.SessionInfo:
+    """Take back a correction, a retry, a rescan or an insertion. It is safe to repeat."""
+    return await session.undo(change.key)
+
+
 @router.post("/pages/{number}/correct")
 async def correct(session: Session, number: Number, change: Correction) -> answers.Page:
-    """Change a page's text, or `accept` it as it is."""
-    return await session.correct(number, **change.model_dump())
+    """Change a page's text, `accept` it as it is, or `confirm` one doubtful word."""
+    word = change.confirm
+    confirm = (word.block, word.offset, word.text) if word else None
+    return await session.correct(number, confirm=confirm, **change.model_dump(exclude={"confirm"}))
 
 
 @router.post("/pages/{number}/retry")

@@ -1,11 +1,11 @@
 """Gives the fields of documents, corrects them, and makes ledgers of them."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import unquote
 
 from fastapi import APIRouter, File, Query, Request, Response, UploadFile
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pagestream import AsyncClient, AsyncSession, InputError
 from pagestream.fields import DateOrder
@@ -20,7 +20,7 @@ from pagestream.web import answers, transfers
 from pagestream.web.forms import FormRoute
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
 from pagestream.web.routes.sessions import Password
-from pagestream.web.schemas import Number, Reading, Strict
+from pagestream.web.schemas import DocumentName, Number, Reading, Strict
 
 router = APIRouter(tags=["fields"], route_class=FormRoute)
 _LEDGER = transfers.documented(*(FORMATS[format].media_type for format in WRITERS))
@@ -54,10 +54,17 @@ class Wanted(Strict):
 
 
 class Ledger(Wanted):
-    """Names the sessions whose documents a ledger is to have."""
+    """Names the whole sessions and the single documents that a ledger is to have."""
 
-    sessions: Annotated[list[str], Field(min_length=1, max_length=_MOST_SESSIONS)]
+    sessions: Annotated[tuple[str, ...], Field(max_length=_MOST_SESSIONS)] = ()
+    documents: Annotated[tuple[DocumentName, ...], Field(max_length=_MOST_SESSIONS)] = ()
     format: LedgerFormat = "xlsx"
+
+    @model_validator(mode="after")
+    def _names_some(self) -> Self:
+        if not (self.sessions or self.documents):
+            raise ValueError("a ledger needs some `sessions` or `documents`")
+        return self
 
 
 class FieldValue(Strict):
@@ -140,11 +147,18 @@ async def withdraw_field(session: Session, number: Number, name: str) -> None:
 
 
 async def _entries(client: AsyncClient, asked: Ledger) -> list[Entry]:
-    sessions = map(client.session, dict.fromkeys(asked.sessions))
-    return [entry_of(found) for each in sessions async for found in each.fields(**asked.options())]
+    # The parts that are wanted of each session. A part of 0 stands for all of them.
+    wanted = {session_id: [0] for session_id in asked.sessions}
+    for document in asked.documents:
+        wanted.setdefault(document.session, []).append(document.part)
+    entries = []
+    for session_id, parts in wanted.items():
+        options = asked.options() | {"having": None if 0 in parts else parts}
+        entries += [entry_of(found) async for found in client.session(session_id).fields(**options)]
+    return entries
 
 
 @router.post("/ledger", response_class=Response, responses=_LEDGER)
 async def ledger(request: Request, client: Client, asked: Ledger) -> Response:
-    """Answer with one ledger of the documents of some sessions."""
+    """Answer with one ledger of some sessions' documents, or of single ones."""
     return await _ledger(await while_connected(request, _entries(client, asked)), asked.format)

@@ -19,13 +19,15 @@ from pagestream.support.temporary import temporary_session
 from pagestream.web import answers, transfers
 from pagestream.web.forms import FormRoute
 from pagestream.web.gateway import BRIEFLY, Client, Session, gateway_of, while_connected
-from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict
+from pagestream.web.schemas import Degrees, Number, Place, Reading, Strict, UndoKey
 
 T = TypeVar("T")
 
 router = APIRouter(tags=["sessions"], route_class=FormRoute)
 _EXPORT = transfers.documented(*(format.media_type for format in FORMATS.values()))
 _IMAGE = transfers.documented("image/jpeg", "image/png")
+# The documents are private, and one that is deleted should not stay in a browser for long.
+_CACHED = {"Cache-Control": "private, max-age=86400, immutable"}
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Password = Annotated[
@@ -59,6 +61,7 @@ class Input(Strict):
     rotation: Degrees | None = None
     replace: Number | None = None
     after: Place | None = None
+    undo_key: UndoKey | None = None
 
 
 async def some(items: AsyncGenerator[T, None], offset: int, limit: int) -> list[T]:
@@ -136,13 +139,18 @@ async def status(session: Session) -> answers.SessionInfo:
     return await session.status()
 
 
+def forget(request: Request, session_id: str) -> None:
+    """Delete what the user's own commands keep of a session that has been deleted."""
+    if gateway_of(request).is_personal:
+        filed.forget(session_id)
+        shutil.rmtree(spool_folder(session_id), ignore_errors=True)
+
+
 @router.delete("/sessions/{id}", status_code=204)
 async def delete(request: Request, session: Session) -> None:
     """Delete a session, with its files, its results and any scanned sheets that were not sent."""
     await session.delete()
-    if gateway_of(request).is_personal:
-        filed.forget(session.id)
-        shutil.rmtree(spool_folder(session.id), ignore_errors=True)
+    forget(request, session.id)
 
 
 @router.put("/sessions/{id}/inputs/{sequence}")
@@ -213,13 +221,25 @@ async def page(session: Session, position: Number) -> answers.Page:
     raise PagestreamError(f"no page at position {position} has been read; wait for it", "NOT_READ")
 
 
+@router.get("/sessions/{id}/positions/{position}/matches")
+async def matches(session: Session, position: Number, q: str) -> answers.Matches:
+    """Find the words of a search of the library on the page at this position."""
+    return answers.Matches(matches=await session.matches(position, q))
+
+
 @router.get("/sessions/{id}/pages/{number}/image", response_class=Response, responses=_IMAGE)
 async def image(
-    session: Session, number: Number, edge: Annotated[int, Query(ge=16, le=2400)] = 1600
+    session: Session,
+    number: Number,
+    edge: Annotated[int, Query(ge=16, le=2400)] = 1600,
+    version: str = "",
 ) -> Response:
-    """Draw the page with this number, at most `edge` pixels long, so that its boxes fit."""
+    """Draw the page with this number, at most `edge` pixels long, so that its boxes fit.
+
+    A browser may keep the image if the URL has a `version`, which must change when the image does.
+    """
     drawn = await session.image(number, edge)
-    return Response(drawn.data, media_type=drawn.media_type)
+    return Response(drawn.data, media_type=drawn.media_type, headers=_CACHED if version else None)
 
 
 @router.get("/sessions/{id}/documents")

@@ -1,22 +1,18 @@
 """Gives a page that has a result a new one, for a retry or a rescan."""
 
 from pagestream.v1.document_pb2 import Page
-from pagestream_server.document.status import is_flagged
 from pagestream_server.scheduler.lease import Lease, LeaseLostError
 from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.runners.single_page import SinglePageReader, better
-from pagestream_server.sessions import corrections
-from pagestream_server.store.records import InputRecord
 
 
 async def revise(
     lease: Lease, reader: SinglePageReader, pages: PageBuffer, number: int, ticket: int
 ) -> Page:
     """Read a page again. Stores and returns its rescan's result, or else the better of the two."""
-    found = await lease.read(lambda tx: tx.pages(lease.key, number - 1, number, 1, words=True))
-    if not found:
+    old = await lease.read(lambda tx: tx.page(lease.key, number, words=True))
+    if old is None:
         raise LeaseLostError
-    [old] = found
     session = await lease.check()
     rotation, language = session.rotations.get(str(number)), session.languages.get(str(number), "")
     lease.checkpoint.attempts.setdefault(number, old.attempt)
@@ -32,17 +28,9 @@ async def revise(
     is_new_language = bool(language and new.blocks) and new.language != old.language
     fingerprint = pages.fingerprint(number)
     pages.forget_before(number + 1, keep_files=True)
-    was_flagged, kept = (
-        is_flagged(old),
-        new if is_new_image or is_new_language else better(old, new),
-    )
+    kept = new if is_new_image or is_new_language else better(old, new)
     kept.revision, kept.attempt = old.revision + 1, lease.checkpoint.attempts[number]
-    erased: list[InputRecord] = []
-    if is_rescan:
-        # Before the result is stored, so that a crash in between cannot leave them behind.
-        session = await lease.check()
-        erased = await lease.read(lambda tx: corrections.replaced_inputs(tx, session, kept))
-        for scan in erased:
-            await pages.files.erase(scan)
-    await lease.revise(kept, was_flagged, ticket, erased, fingerprint if kept is new else "")
+    # After a crash in between, the sweep erases them.
+    for scan in await lease.revise(kept, ticket, fingerprint if kept is new else ""):
+        await pages.files.erase(scan)
     return kept

@@ -52,6 +52,8 @@ FIELDS = {
     **{name: {"pages": [ONE]} for name in ("RetryPages", "ExcludePages")},
     "MovePages": {"pages": ONE},
     "CorrectPage": {"number": 1, "new_text": "mine"},
+    "UndoChange": {"key": "mine"},
+    "DeleteDocument": {"page": 1},
     "GetPageImage": {"number": 1},
     "GetInput": {"sequence": 1},
     "Search": {"query": "chain"},
@@ -78,7 +80,7 @@ async def invoke(stub, method, session_id, metadata):
 
 
 async def test_every_method_needs_a_token_and_shows_only_its_tenants_sessions(tmp_path):
-    async with shared(tmp_path) as (app, alice, _):
+    async with shared(tmp_path) as (app, alice, bob):
         async with await alice.open("hers", labels={"of": "alice"}) as session:
             await session.push(pages.tiny(1))
             await collect(session.pages(until=await session.flush()))
@@ -108,6 +110,10 @@ async def test_every_method_needs_a_token_and_shows_only_its_tenants_sessions(tm
                 else:
                     _, info = await wire.refusal(as_bob)
                     assert info.reason == "SESSION_NOT_FOUND", method.name
+            for words in "", "chain":
+                assert len((await alice.library(words)).entries) == 1
+                assert (await bob.library(words)).entries == []
+            assert [(await each.info()).tenant for each in (alice, bob)] == ["alice", "bob"]
             assert await session.status() == before
 
         # The same requests do reach a session of one's own.
@@ -115,6 +121,9 @@ async def test_every_method_needs_a_token_and_shows_only_its_tenants_sessions(tm
             async with await alice.open(method.name) as session:
                 await session.push(pages.tiny(1))
                 await collect(session.pages(until=await session.flush()))
+                await session.correct(1, "page", "sheet", undo_key="mine")
+                await session.undo("mine")
+                await session.split("file")
             assert await invoke(app.stub, method, method.name, bearer(ALICE)) is not grpc.aio.EOF
 
 

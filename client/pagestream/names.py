@@ -1,10 +1,11 @@
 """Names a document's file by a template. Whatever a page says stays within one file name."""
 
+import itertools
 import json
 import re
 import string
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any
 import click
 
 from pagestream.fields import DocumentFields
+from pagestream.file_types import has_page_suffix
+from pagestream.formats import FORMATS
 from pagestream.results import SessionInfo
 from pagestream.sources import output_stem
 
@@ -42,6 +45,32 @@ def _plain(text: str) -> str:
     return _UNSAFE.sub(" ", "".join(shown)).strip()
 
 
+def _stem(text: str) -> str:
+    stem = output_stem(" ".join(text.split())).strip(_EDGES)
+    return f"_{stem}" if _DEVICE.fullmatch(stem) else stem
+
+
+def without_suffix(name: str) -> str:
+    """Return a name without the suffix of a scan or an export. "Flat no. 4" keeps its end."""
+    is_export = name.lower().endswith(tuple(format.suffix for format in FORMATS.values()))
+    return name.rpartition(".")[0] if is_export or has_page_suffix(name) else name
+
+
+def file_stem(title: str) -> str:
+    """Make a title fit for the name of a file, without a suffix. It may come out empty."""
+    return _stem(_plain(without_suffix(title)))
+
+
+def distinct(stems: Iterable[str]) -> Iterator[str]:
+    """Yield these names, with `-2` and so on added where one is taken already, in any case."""
+    taken: set[str] = set()
+    for stem in stems:
+        choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        free = next(choice for choice in choices if choice.casefold() not in taken)
+        taken.add(free.casefold())
+        yield free
+
+
 def _properties(schema: Mapping[str, Any] | str | None) -> dict[str, Any]:
     """Return a schema's fields, whose types are not known until their values are."""
     root = json.loads(schema) if isinstance(schema, str) else schema
@@ -67,7 +96,8 @@ def _formatted(name: str, value: object, spec: str) -> str:
 class Template:
     """Makes relative paths from a template, in which only the user's own `/` begins a folder.
 
-    With no `text`, an invoice or a receipt is named by its fields, and all else by its title.
+    With no `text`, a document has the title that a person gave it. Without one, an invoice or a
+    receipt is named by its fields, and all else by its heading.
     """
 
     def __init__(self, text: str | None, schema: Mapping[str, Any] | str | None = None) -> None:
@@ -102,7 +132,7 @@ class Template:
         own = {
             "n": document.number,
             "scanned": info.created.astimezone().date(),
-            "title": document.title,
+            "title": file_stem(document.given_title) or document.title,
             "barcode": document.barcode,
             "file": Path(document.input.name).stem,
             "session": info.title or info.id,
@@ -111,6 +141,8 @@ class Template:
         return values | found.values() if self.uses_schema else values
 
     def _text_for(self, found: DocumentFields) -> str:
+        if self._is_default and file_stem(found.document.given_title):
+            return "{title}"
         if not (self._is_default and found.kind in _BILLS and found.fields["vendor"].value):
             return self.text
         # A name is of use without the number, and misleads with a wrong one.
@@ -148,6 +180,5 @@ class Template:
     def path(self, info: SessionInfo, found: DocumentFields) -> Path:
         """Return a document's path within the folder, without a suffix."""
         parts = "".join(self._filled(self._text_for(found), self._values(info, found))).split("/")
-        *folders, name = (output_stem(" ".join(part.split())).strip(_EDGES) for part in parts)
-        names = [*filter(None, folders), name or str(found.document.number)]
-        return Path(*(f"_{name}" if _DEVICE.fullmatch(name) else name for name in names))
+        *folders, name = map(_stem, parts)
+        return Path(*filter(None, folders), name or str(found.document.number))
