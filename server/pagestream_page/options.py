@@ -26,6 +26,8 @@ class RenderOptions:
     text_layer: bool = False
     # Someone has asked for this page again, and so sees something on it that was not read.
     is_retry: bool = False
+    # The file is an image that `render_page` wrote, so it is upright and is known not to be blank.
+    is_prepared: bool = False
     # Give a digest of the pixels.
     digest: bool = False
 

@@ -101,6 +101,13 @@ def _from_raster(raster: Raster, text_rotation: int | None, options: RenderOptio
     return Prepared(rendered, raster, ink, barcodes=[code.box for code in codes])
 
 
+def _as_it_is(raster: Raster) -> Prepared:
+    """Binarise an image that has been prepared before, without judging it again."""
+    ink = Ink.of(colour.to_grey(raster.image))
+    rendered = Rendered(width=raster.image.width, height=raster.image.height)
+    return Prepared(rendered, raster, ink, barcodes=[code.box for code in barcodes.find(ink.grey)])
+
+
 def prepare(file: InputFile, index: int, options: RenderOptions, max_edge: int) -> Prepared:
     """Decode and binarise the page at `index`, from 0. Only a strip may exceed `max_edge`."""
     with files.reading(file, options.limits) as source:
@@ -115,6 +122,8 @@ def prepare(file: InputFile, index: int, options: RenderOptions, max_edge: int) 
         if longer == max_edge < MAX_TILED_EDGE and strips.is_strip(shorter, longer):
             raster = source.page(index).draw(MAX_TILED_EDGE)
         text_rotation = text.rotation if text else None
+    if options.is_prepared:
+        return _as_it_is(raster)
     return _from_raster(raster, text_rotation, options)
 
 

@@ -17,6 +17,7 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from pagestream.reasons import UNCHECKED
 from pagestream.v1 import document_pb2 as pb
 from pagestream_server.errors import ApiError, StartupError
 
@@ -36,6 +37,7 @@ def _reasons(kind: type[ApiError]) -> set[str]:
 
 
 _STATUSES, _CONTEXTS = _labels(pb.PageStatus), _labels(pb.PageContext)
+_WHY_UNCHECKED = {reason: reason.removeprefix("unchecked_") for reason in UNCHECKED}
 
 
 class GaugeGroup(Collector):
@@ -77,6 +79,9 @@ class Metrics:
             return kind(f"pagestream_{name}", help, labels, registry=registry, **more)
 
         self._pages: Counter = make(Counter, "pages", "Results.", "status")
+        self._checks: Counter = make(
+            Counter, "checks", "A model's results: checked in full, or why not.", "outcome"
+        )
         self._windows: Counter = make(Counter, "windows", "Windows, by their start.", "context")
         self._latency: Histogram = make(
             Histogram,
@@ -110,6 +115,7 @@ class Metrics:
         # A series that began with its first event would hide that event from rate().
         for counter, values in (
             (self._pages, _STATUSES.values()),
+            (self._checks, ["full", *_WHY_UNCHECKED.values()]),
             (self._windows, _CONTEXTS.values()),
             (self._refusals, _reasons(ApiError)),
         ):
@@ -117,11 +123,15 @@ class Metrics:
                 counter.labels(value)
 
     def page_done(self, page: pb.Page, seconds: float | None) -> None:
-        """Count a page's result by its status, and record its latency.
+        """Count a page's result by its status and its check, and record its latency.
 
         `seconds` is the time since its input was acknowledged, or None for a later revision.
         """
         self._pages.labels(_STATUSES[page.status]).inc()
+        if page.reason in _WHY_UNCHECKED:
+            self._checks.labels(_WHY_UNCHECKED[page.reason]).inc()
+        elif page.check == pb.PAGE_CHECK_FULL and not page.cached:
+            self._checks.labels("full").inc()
         if seconds is not None:
             # Another server, with another clock, may have taken the input.
             self._latency.observe(max(seconds, 0))

@@ -10,8 +10,8 @@ from pagestream_engine.cores import cores
 from pagestream_engine.protocol import EngineSettings
 
 MIB = 1 << 20
-# Each takes a few hundred megabytes, and more would only wait for a model.
-_MOST_WORKERS_BESIDE_A_MODEL = 8
+# Each takes a few hundred megabytes. So many prepare and check the pages of one GPU.
+_MOST_WORKERS_BESIDE_A_MODEL = 16
 
 RecognizerName = Literal["auto", "tesseract", "ppocr"]
 

@@ -2,12 +2,13 @@
 
 import copy
 import re
+import string
 from typing import NamedTuple
 
 from PIL import Image
 
 from pagestream.labels import FIGURES, MARGINS
-from pagestream.v1.document_pb2 import Page
+from pagestream.v1.document_pb2 import PAGE_STATUS_OK, Block, Page
 from pagestream_engine.protocol import PageText
 from pagestream_page.geometry import Recognition
 from pagestream_server.document.page import fill
@@ -16,6 +17,7 @@ from tests.support.recognizers import recognized
 
 # In words. A printed line of these pages has from 6 to 16.
 LINE = 8
+REFUSAL = "I am sorry, but this is against my guidelines."
 
 
 class Reading(NamedTuple):
@@ -37,9 +39,15 @@ async def of_unlimited_ocr(folder, recognizer="tesseract"):
     ]
 
 
+def checked(page, second):
+    """A copy of a whole reading, as the second reader leaves it."""
+    (page := copy.deepcopy(page)).status = PAGE_STATUS_OK
+    verdict.verify(page, second)
+    return page
+
+
 def reason(page, second):
-    verdict.verify(page := copy.deepcopy(page), second)
-    return page.reason
+    return checked(page, second).reason
 
 
 def _lines(page):
@@ -72,3 +80,36 @@ def invented(page, other, rng):
 
 def shifted(page, other):
     return Page(width=page.width, height=page.height, blocks=other.blocks)
+
+
+def _one_of(page, pattern, rng):
+    """A match in the page's text, with the index of its block, or None if there is none."""
+    found = [
+        (index, match)
+        for index, block in enumerate(page.blocks)
+        if block.label not in {*FIGURES, *MARGINS}
+        for match in re.finditer(pattern, block.text, re.IGNORECASE)
+    ]
+    return rng.choice(found) if found else None
+
+
+def changed_digit(page, rng):
+    """With one digit of a number for another, or None if the page has no number."""
+    if found := _one_of(page, r"[0-9]+(?:[.,][0-9]+)*", rng):
+        index, number = found
+        at = number.start() + rng.choice([n for n, c in enumerate(number[0]) if c.isdigit()])
+        digit = rng.choice(sorted(set(string.digits) - {number.string[at]}))
+        return _with(page, index, at, at + 1, digit)
+    return None
+
+
+def dropped_word(page, rng):
+    """Without one word of two letters or more, or None if the page has none."""
+    if found := _one_of(page, r"(?<!\S)[a-z]{2,}(?!\S)", rng):
+        index, word = found
+        return _with(page, index, *word.span(), "")
+    return None
+
+
+def refused(page):
+    return Page(width=page.width, height=page.height, blocks=[Block(label="text", text=REFUSAL)])

@@ -38,7 +38,7 @@ def models_of(name="tesseract", languages=None):
 def recognized(image, name="tesseract", sample=False):
     """What the second reader finds in an image file."""
     extent = "sample" if sample else "words"
-    options = ReadOptions(models=models_of(name), rotation=0, turn_scans=False, extent=extent)
+    options = ReadOptions(models=models_of(name), is_prepared=True, extent=extent)
     return read_page(InputFile(Path(image)), 0, options).recognition
 
 

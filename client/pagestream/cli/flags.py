@@ -180,7 +180,7 @@ options = combine(
     flag(
         "--verify/--no-verify",
         default=None,
-        help="Have a second reader check all of a model's text, or none. By default, most.",
+        help="Wait for a check of every page that a model reads, or check none.",
     ),
     flag("--window", metavar="N|auto", callback=_window, help="Pages decoded together."),
     mode,

@@ -68,6 +68,7 @@ class Job:
     ) -> None:
         self._session, self._after = session, before.last_event_id
         self._progress = Progress(before, pages)
+        self._is_resumed = pages is None and before.pages_done > 0
         self._label, self._hints = label, hints or Hints()
         self._names_files = names_files
         # The file of each page that has been reported, by the page's number.
@@ -134,7 +135,8 @@ class Job:
             await together(self._watch(), *writing, *([feed()] if feed else []))
         progress = self._progress
         progress.see(info := await self._session.status())
-        if not progress.knows_every_flag:
+        # The session does not count its unchecked pages, so those of an earlier run are listed.
+        if not progress.knows_every_flag or self._is_resumed:
             async for page in self._session.results(partial=True):
                 self._add(page)
         if self._warnings > _MAX_WARNINGS and progress.flagged:
@@ -144,6 +146,8 @@ class Job:
             self._say(f"{len(progress.flagged)} pages are flagged in all ({shown}){where}")
         if blank := progress.blank:
             self._say(blank)
+        for sentence in progress.unchecked:
+            self._say(sentence)
         self._hints.hint(progress.born_digital, info)
         if info.state == "cancelled" and not progress.is_done:
             raise errors.cancelled(info.id, info.pages_done, info.page_count)

@@ -1,6 +1,8 @@
 """Keeps count of a job's pages through later revisions, insertions and exclusions. No I/O."""
 
-from pagestream import ranges
+from collections import defaultdict
+
+from pagestream import ranges, reasons
 from pagestream.ranges import Runs
 from pagestream.results import Page, SessionInfo
 from pagestream.support import page_lists
@@ -23,6 +25,14 @@ def describe_blank(pages: Runs, total: int) -> str:
     )
 
 
+def _describe_unchecked(numbers: list[int], reason: str, detail: str) -> str:
+    counted = "1 page was" if len(numbers) == 1 else f"{len(numbers)} pages were"
+    shown = page_lists.show_some(ranges.from_numbers(numbers), len(numbers))
+    cause = detail.removeprefix(reasons.NOT_CHECKED)
+    advice = "; --verify waits for every check" if reason == reasons.BUSY else ""
+    return f"{counted} not checked ({shown}), since {cause}{advice}"
+
+
 class Progress:
     """Tracks the pages with these numbers, or the whole document, from the state `before` on."""
 
@@ -33,6 +43,8 @@ class Progress:
         self._flagged: dict[int, int] = {}
         self._seen: set[int] = set()
         self._blank: set[int] = set()
+        # The reason and the detail of each page that is not flagged, and was not checked.
+        self._unchecked: dict[int, tuple[str, str]] = {}
         self._read = before.pages_done
         self._info: SessionInfo | None = None
 
@@ -53,6 +65,9 @@ class Progress:
             self._seen.add(page.number)
             self.born_digital += page.born_digital and page.source == "model"
         (self._blank.add if page.status == "blank" else self._blank.discard)(page.number)
+        self._unchecked.pop(page.number, None)
+        if page.reason in reasons.UNCHECKED and not page.flagged:
+            self._unchecked[page.number] = page.reason, page.detail
         known = self._flagged.pop(page.number, None)
         if page.flagged:
             self._flagged[page.number] = page.revision
@@ -75,6 +90,18 @@ class Progress:
         if self.pages is None and self._info:
             return describe_blank(self._info.blank, self._info.pages_blank)
         return describe_blank(ranges.from_numbers(sorted(self._blank)), len(self._blank))
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each reason why pages went unchecked, which lists those pages."""
+        by_reason = defaultdict(list)
+        for number, (reason, _) in sorted(self._unchecked.items()):
+            if ranges.holds(self._wanted, number):
+                by_reason[reason].append(number)
+        return [
+            _describe_unchecked(numbers, *self._unchecked[numbers[0]])
+            for numbers in by_reason.values()
+        ]
 
     @property
     def counts(self) -> tuple[int, int]:

@@ -45,10 +45,6 @@ class Confidence:
                     yield Word(text=text[start:end], offset=start, confidence=confidence)
                 start = end
 
-    def words(self, parsed: Parsed) -> list[Word]:
-        """Return a block's words in order, each with the joint probability of its tokens."""
-        return list(self._words(parsed.block.text, self._tokens(parsed)))
-
     def mark(self, parsed: Parsed) -> None:
         """Set the block's `confidence` and `doubtful`, unless no token wrote its text."""
         block, tokens = parsed.block, self._tokens(parsed)

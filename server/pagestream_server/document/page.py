@@ -194,9 +194,3 @@ def fill_from_reading(page: pb.Page, reading: Reading) -> None:
         _mark_unread(page, unread)
     # Letters may hang in some type, and upside down they would not have been read surely.
     check(page, replace(reading.rendered.glyphs, hangs=False))
-
-
-def words(read: PageText, grammar: Grammar) -> list[pb.Word]:
-    """Return a page's words in reading order, each with its confidence and offset in its block."""
-    confidence = Confidence(read.logprobs)
-    return [word for parsed in _parse(read, grammar) for word in confidence.words(parsed)]

@@ -9,7 +9,7 @@ from msgspec import json, structs
 import pagestream_engine
 import pagestream_page
 import pagestream_server
-from pagestream.v1.document_pb2 import Page
+from pagestream.v1.document_pb2 import PAGE_CHECK_FULL, Page
 from pagestream_engine.protocol import EngineInfo
 from pagestream_page.revision import revision_of
 from pagestream_server.sessions.options import Options
@@ -17,6 +17,8 @@ from pagestream_server.sessions.options import Options
 _READING = ("status", "reason", "detail", "raw", "markdown", "check", "language")
 # Every other option is a part of the key, so that a new one can serve no stale text.
 _NO_EFFECT_ON_TEXT = ("window", "linger", "ttl", "drop_inputs", "engine", "rotation", "text_layer")
+# Only checked text is kept, and that serves a session whether or not it asks for a check.
+_NOT_IN_THE_KEY = (*_NO_EFFECT_ON_TEXT, "verify")
 
 
 @functools.cache
@@ -31,10 +33,16 @@ def fingerprint(pixels: str, engine: EngineInfo, options: Options) -> str:
     if not (pixels and engine.revision):
         return ""
     reader = _code(), engine.name, engine.model, engine.revision, engine.page_cap
-    settings = [
-        item for item in structs.asdict(options).items() if item[0] not in _NO_EFFECT_ON_TEXT
-    ]
+    settings = [item for item in structs.asdict(options).items() if item[0] not in _NOT_IN_THE_KEY]
     return hashlib.sha256(json.encode([pixels, reader, settings])).hexdigest()[:32]
+
+
+def may_keep(page: Page, engine: EngineInfo) -> bool:
+    """Return whether a result may stand for other pages. A model's must have been checked in full.
+
+    The pipeline engine is the second reader itself, and cannot make text up.
+    """
+    return engine.is_pipeline or page.check == PAGE_CHECK_FULL
 
 
 def fill(page: Page, found: Page) -> None:

@@ -32,7 +32,7 @@ class Held:
     options: Options
     is_retry: bool
     rendered: Rendered = field(default_factory=lambda: Rendered(width=0, height=0))
-    # What its result is cached under, or "" if it is not to be.
+    # What it is looked up under in the cache, or "" if it is not to be.
     fingerprint: str = ""
 
 
@@ -49,9 +49,10 @@ class PageBuffer(ABC):
     async def _render(self, page: Held, file: InputFile, options: RenderOptions) -> None:
         """Have a worker prepare a page, and pass what it finds to `_note`."""
 
-    def fingerprint(self, number: int) -> str:
-        """Return what a prepared page's result is cached under, or "" if it is not to be."""
-        return self._held[number].fingerprint
+    def fingerprint(self, result: pb.Page) -> str:
+        """Return what this result of a prepared page is cached under, or "" if it is not to be."""
+        may_keep = cache.may_keep(result, self._backend.info)
+        return self._held[result.number].fingerprint if may_keep else ""
 
     def result(self, number: int) -> pb.Page:
         """Return a copy of a prepared page's result, as far as it is known."""

@@ -26,18 +26,21 @@ class Subject(NamedTuple):
 
 
 class SecondReadings:
-    """Holds one page's second readings. A task that gives None has logged why it failed."""
+    """Holds one page's second readings. If a task gives None, `failure` says why."""
 
     def __init__(self, second: SecondReader, jobs: Jobs, lease: Lease, subject: Subject) -> None:
         self._second, self._jobs, self._lease, self._subject = second, jobs, lease, subject
         self.whole: asyncio.Task[Recognition | None] | None = None
         self.sample: asyncio.Task[Recognition | None] | None = None
+        self.failure = ""
         # By image. A region model's pages are read before it sees them, and not again.
         self._recognized: dict[str, Recognition] = {}
 
     def start_whole(self) -> None:
         """Begin to read all of the page, unless that has begun."""
-        self.whole = self.whole or asyncio.create_task(self._read("words"))
+        if not self.whole:
+            self.whole = asyncio.create_task(self._read("words"))
+            self._second.expect(self.whole)
 
     def start_sample(self) -> None:
         """Begin to read a few lines of the page, unless that has begun."""
@@ -50,17 +53,26 @@ class SecondReadings:
         reading = await self._second.read(who, image, language, extent)
         return reading.recognition or Recognition([])
 
+    async def _text_layer(self) -> Recognition | None:
+        """Return the words of the page's text layer, or None if that is damaged or too slow."""
+        subject, page, who = self._subject, self._subject.rendered, self._lease.requester
+        place = subject.file, subject.page_index, page.placement.rotation
+        try:
+            async with self._second.turn(who):
+                layer = await self._jobs.text_layer(who, *place)
+        except UnreadableError:
+            return None
+        return readings.of_text_layer(layer, page.width, page.height) if layer else None
+
     async def _read(self, extent: Extent) -> Recognition | None:
         subject, page = self._subject, self._subject.rendered
+        wants_layer = page.born_digital and extent != "sample" and not self._recognized
+        if wants_layer and (words := await self._text_layer()):
+            return words
         try:
-            if page.born_digital and extent != "sample":
-                place = subject.file, subject.page_index, page.placement.rotation
-                if not self._recognized and (
-                    layer := await self._jobs.text_layer(self._lease.requester, *place)
-                ):
-                    return readings.of_text_layer(layer, page.width, page.height)
             parts = [await self._recognize(part, extent) for part in subject.parts]
-        except (EngineError, UnreadableError) as error:
+        except EngineError as error:
+            self.failure = str(error)
             self._second.warn(error)
             return None
         return readings.joined(parts, [edge * page.height for edge in page.edges] or [0])

@@ -1,14 +1,33 @@
 """A page that a tenant has had read is not read again."""
 
+from functools import partial
+
 import pytest
+from PIL import Image
 
 from pagestream import AsyncClient
+from pagestream_page.results import Reading, Rendered
+from pagestream_server.scheduler.second_reader import SecondReader
 from tests.fakes.engine import identities
 from tests.fakes.model_server import ModelServer, by_identity, event
 from tests.ops.credentials import ALICE, BOB, write_tokens
-from tests.support import pages
-from tests.support.engines import in_front_of
+from tests.server.document.second_readings import printed
+from tests.support import engines, pages
 from tests.support.waiting import collect
+
+in_front_of = partial(engines.in_front_of, second_reader=True)
+
+
+@pytest.fixture(autouse=True)
+def _second_reader(monkeypatch):
+    """These pages have no print, so the second reader goes by their width, as the model does."""
+
+    async def read(_reader, _who, image, *_):
+        with Image.open(image) as opened:
+            line = f"page {opened.width - pages.BASE}"
+        return Reading(Rendered(width=0, height=0), printed([line]))
+
+    monkeypatch.setattr(SecondReader, "read", read)
 
 
 @pytest.fixture
@@ -41,15 +60,15 @@ async def test_a_retry_reads_again_and_its_text_is_the_one_that_is_kept(model, t
     async with in_front_of(model, tmp_path) as app:
         await collect(app.client.read(pages.tiny(1)))
         await collect(app.client.read(pages.tiny(1), "s"))
-        model.answer = lambda _: "page 7"
+        model.answer = lambda _: "PAGE 1"
         await app.client.session("s").retry([1])
         (retried,) = await collect(app.client.session("s").results())
         count, later = await calls(model, app.client.read(pages.tiny(1)))
-    assert (retried.markdown, retried.cached) == ("page 7", False)
-    assert (count, identities(later)) == (0, [7])
+    assert (retried.markdown, retried.cached) == ("PAGE 1", False)
+    assert (count, later[0].markdown) == (0, "PAGE 1")
 
 
-async def test_flagged_or_deleted_text_and_other_settings_are_not_served(model, tmp_path):
+async def test_flagged_corrected_or_deleted_text_and_other_settings_are_not_served(model, tmp_path):
     async def cut_off(_):
         yield event("page 1", "length")
 
@@ -66,9 +85,22 @@ async def test_flagged_or_deleted_text_and_other_settings_are_not_served(model, 
         await app.client.session("kept").delete()
         assert await is_read()
         assert not await is_read()
+        for session in [info.id async for info in app.client.sessions()]:
+            await app.client.session(session).correct(1, "page", "leaf")
+        assert await is_read()
     model.model = "another"
     async with in_front_of(model, tmp_path) as app:
         assert await is_read()
+
+
+@pytest.mark.parametrize(("has_reader", "verify"), [(True, False), (False, None)])
+async def test_text_that_was_not_checked_is_never_served(model, tmp_path, has_reader, verify):
+    async with in_front_of(model, tmp_path, second_reader=has_reader) as app:
+        for _ in range(2):
+            assert (await calls(model, app.client.read(pages.tiny(1), verify=verify)))[0] == 1
+    async with in_front_of(model, tmp_path) as app:
+        assert (await calls(model, app.client.read(pages.tiny(1))))[0] == 1
+        assert (await calls(model, app.client.read(pages.tiny(1), verify=False)))[0] == 0
 
 
 async def test_a_tenant_is_never_given_anothers_page(model, tmp_path):

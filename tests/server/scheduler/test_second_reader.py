@@ -1,15 +1,21 @@
 """Tesseract beside a model that errs, through the whole server."""
 
+import asyncio
 import itertools
 
 import pymupdf
 import pytest
 
-from pagestream_server.scheduler.checks import Checks
+from pagestream import AsyncClient
+from pagestream_page.inputs import UnreadableError
+from pagestream_server.scheduler.pace import Pace
+from pagestream_server.settings import PipelineSettings
+from pagestream_server.workers.jobs import Jobs
 from tests.fakes.model_server import ModelServer, images_of
-from tests.support import paper
+from tests.support import faults, paper
 from tests.support.engines import in_front_of
 from tests.support.pages import as_tiff, encode
+from tests.support.processes import ServerProcess, cli
 from tests.support.waiting import collect
 
 pytestmark = pytest.mark.slow
@@ -38,23 +44,24 @@ def texts(pages):
     return [" ".join(block.text for block in page.blocks) for page in pages]
 
 
-@pytest.mark.parametrize("can_afford", [True, False])
-async def test_text_that_went_to_another_page_is_read_again(tmp_path, monkeypatch, can_afford):
+@pytest.mark.parametrize("is_behind", [False, True])
+async def test_text_that_went_to_another_page_is_read_again(tmp_path, monkeypatch, is_behind):
     def answer(body):
         asked = [image.width - 850 for image in images_of(body)]
         given = [0, 2, 2] if len(asked) > 1 else asked
         return "".join(f"<PAGE><BLOCK>text[90, 200, 900, 400]<FORK>{TEXTS[n]}" for n in given)
 
-    monkeypatch.setattr(Checks, "_can_afford", lambda _: can_afford)
+    monkeypatch.setattr(Pace, "may_skip", lambda *_, **__: is_behind)
     pages, _ = await read(tmp_path, answer, as_tiff(FILES), "Unlimited-OCR-2", window=3)
     assert texts(pages) == TEXTS
     assert [(page.status, page.attempt) for page in pages] == [("ok", 1), ("ok", 2), ("ok", 1)]
-    assert pages[0].check == ("full" if can_afford else "sample")
+    expected = ("sample", "unchecked_busy") if is_behind else ("full", "")
+    assert (pages[0].check, pages[0].reason) == expected
 
 
 async def test_a_dropped_line_is_retried_and_the_words_get_boxes(tmp_path):
     answers = itertools.chain([paper.BODY[:90]], itertools.repeat(paper.BODY))
-    [page], _ = await read(tmp_path, lambda _: next(answers), FILES[0], verify=True)
+    [page], _ = await read(tmp_path, lambda _: next(answers), FILES[0])
     assert (page.status, page.attempt, texts([page])) == ("ok", 2, [paper.BODY])
     first = page.lines[0].words[0]
     assert (first.text, first.box.left) == ("Dear", pytest.approx(50 / 72 * 150 / 850, abs=0.01))
@@ -71,8 +78,9 @@ async def test_a_text_layer_is_the_second_reader_of_its_page(tmp_path):
     book = pymupdf.open()
     book.new_page().insert_textbox((50, 100, 500, 400), f"{paper.BODY} Total 4711.")
     answer = f"{paper.BODY} Total 4771."
-    [page], _ = await read(tmp_path, lambda _: answer, book.tobytes(), verify=True)
+    [page], _ = await read(tmp_path, lambda _: answer, book.tobytes())
     assert [(w.text, w.confidence) for w in page.blocks[0].doubtful] == [("4771.", 0)]
+    assert (page.reason, page.blocks[0].doubtful[0].second_reading) == ("disputed", "4711.")
 
 
 async def test_a_region_model_gets_each_region_with_its_prompt(tmp_path):
@@ -96,3 +104,81 @@ async def test_a_region_model_gets_each_region_with_its_prompt(tmp_path):
         (50 / 420, 260 / 595, 350 / 420, 350 / 595), abs=0.02
     )
     assert [body["chat_template_kwargs"] for body in requests] == [{"enable_thinking": False}] * 2
+
+
+async def command(app, *arguments):
+    return await asyncio.to_thread(cli, *arguments, "--server", app.address)
+
+
+def checks(app, outcome):
+    registry = app.server.metrics.registry
+    return registry.get_sample_value("pagestream_checks_total", {"outcome": outcome})
+
+
+async def test_a_new_server_flags_every_page_that_is_refused_and_caches_none(tmp_path):
+    sheets = [paper.sheet(f"Letter {n}", TEXTS[n % 3]) for n in range(18)]
+    sheets += [paper.sheet(body="Tea 2.50\nTotal 2.50"), paper.sheet("Part One")]
+    file = as_tiff(map(encode, sheets))
+    async with ModelServer(lambda _: faults.REFUSAL) as model:
+        flags = "--remote-url", model.url, "--model", model.model, "--retries", 0
+        server = ServerProcess(["pagestream_server"], tmp_path, *flags, "--recognizer", "tesseract")
+        await asyncio.to_thread(server.start)
+        try:
+            async with AsyncClient(server.address) as client:
+                results = await collect(client.read(file)) + await collect(client.read(file))
+        finally:
+            server.stop()
+    found = [(page.status, page.reason, page.check, page.cached) for page in results]
+    assert found == [("suspect", "mismatch", "full", False)] * 40
+    assert len(model.requests) == 40
+
+
+async def test_pages_that_are_skipped_are_named_and_not_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr(Pace, "may_skip", lambda *_, **__: True)
+    (file := tmp_path / "two.tif").write_bytes(as_tiff(FILES[:2]))
+    async with (
+        ModelServer(lambda body: TEXTS[images_of(body)[0].width - 850]) as model,
+        in_front_of(model, tmp_path / "data", second_reader=True) as app,
+    ):
+        done = await command(app, "read", file, "--session", "s")
+        await app.client.session("s").retry([1])
+        retried = await collect(app.client.session("s").results())
+        waited = await collect(app.client.read(file, verify=True))
+        assert (checks(app, "busy"), checks(app, "full")) == (2, 2)
+    assert done.returncode == 0
+    assert "2 pages were not checked (1-2), since the server has too few cores" in done.stderr
+    assert [page.check for page in retried] == ["full", "none"]
+    assert [(page.check, page.cached) for page in waited] == [("full", True), ("full", False)]
+
+
+async def test_a_reader_that_cannot_start_does_not_pass_for_a_check(tmp_path):
+    broken = PipelineSettings("tesseract", folders=(tmp_path / "absent",))
+    async with (
+        ModelServer(lambda _: paper.BODY) as model,
+        in_front_of(model, tmp_path / "data", second_reader=True, pipeline=broken) as app,
+    ):
+        results = [page for _ in range(2) for page in await collect(app.client.read(FILES[0]))]
+        assert checks(app, "error") == 2
+    assert [(page.reason, page.cached) for page in results] == [("unchecked_error", False)] * 2
+    assert "does not exist" in results[0].detail
+
+
+async def test_with_verify_a_page_that_the_reader_fails_on_is_flagged(tmp_path, monkeypatch):
+    async def crash(*_):
+        raise UnreadableError("CORRUPT_INPUT", "it crashes the decoder")
+
+    monkeypatch.setattr(Jobs, "read", crash)
+    [page], requests = await read(tmp_path, lambda _: paper.BODY, FILES[0], verify=True)
+    assert (page.status, page.reason, len(requests)) == ("suspect", "unchecked_error", 1)
+
+
+async def test_a_retry_finds_the_fault_of_a_page_that_was_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(Pace, "may_skip", lambda *_, **__: True)
+    async with (
+        ModelServer(lambda _: TEXTS[1]) as model,
+        in_front_of(model, tmp_path, second_reader=True, retries=0) as app,
+    ):
+        [skipped] = await collect(app.client.read(FILES[0], "s"))
+        await app.client.session("s").retry([1])
+        [retried] = await collect(app.client.session("s").results())
+    assert (skipped.reason, retried.reason) == ("unchecked_busy", "mismatch")

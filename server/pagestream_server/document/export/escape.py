@@ -59,6 +59,11 @@ def cell(text: str) -> str:
     return re.sub(r"(?<!\\)\|", r"\\|", inline(" ".join(text.split())))
 
 
+def comment(text: str) -> str:
+    """Escape text for an HTML comment, which it cannot end. A viewer may show it as a paragraph."""
+    return _plain(" ".join(text.split())).replace("\\<", "&lt;").replace(">", "&gt;")
+
+
 def heading(text: str) -> str:
     """Escape text for a heading, on one line. A `#` at its end would be taken for a closing one."""
     text = inline(" ".join(text.split()))

@@ -146,7 +146,7 @@ class Writer:
                 return hyphen + closing
         assert isinstance(piece, Missing)
         self._lists.end()
-        return self._apart(f"<!-- {piece.notice} -->\n")
+        return self._apart(f"<!-- {escape.comment(piece.notice)} -->\n")
 
     def _apart(self, text: str) -> str:
         if text:

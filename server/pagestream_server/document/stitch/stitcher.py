@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pagestream.labels import MARGINS
+from pagestream.reasons import DISPUTED
 from pagestream.v1 import document_pb2 as pb
 from pagestream_server.document.stitch import paragraphs
 from pagestream_server.document.stitch.flow import Flow, Role, is_caption
@@ -73,12 +74,15 @@ class Missing:
     position: int
     reason: str
     wholly: bool = True
+    # Both readings of the words that are disputed. They are a page's text, and must be escaped.
+    readings: str = ""
 
     @property
     def notice(self) -> str:
         """What a reader is told."""
         fault = "is missing" if self.wholly else "may be incomplete or wrong"
-        return f"page {self.position} {fault}: {self.reason}"
+        notice = f"page {self.position} {fault}: {self.reason}"
+        return f"{notice}: {self.readings}" if self.readings else notice
 
 
 Piece = Start | More | End | Missing
@@ -129,7 +133,7 @@ class Stitcher:
         self._hyphen = ""
         # The latest block's, if it stands in a margin.
         self._line: Line | None = None
-        self._held: list[Start] = []
+        self._held: list[Start | Missing] = []
         self._held_bytes = 0
         # Since the open block's latest part: the pages passed, whether any aside has come, and
         # how far down that part's page the asides reached.
@@ -157,7 +161,11 @@ class Stitcher:
             self._read(page.blocks, links or {})
         else:
             self._furniture.pass_over()
-        if page.status in _UNTRUSTED:
+        if page.reason == DISPUTED and not self._omit_margins:
+            # The page is whole, so its paragraph or table can go on before the notice.
+            notice = Missing(page.position, page.reason, wholly=False, readings=page.detail)
+            self._hold_piece(notice, len(page.detail))
+        if page.status in _UNTRUSTED and page.reason != DISPUTED:
             # The rest of this page is what would have come next.
             self._break_off()
             if not self._omit_margins:
@@ -405,8 +413,11 @@ class Stitcher:
             return
         if is_speck(block):
             block.label = "text"
-        self._held.append(Start(block, item.link, item.line))
-        self._held_bytes += block.ByteSize() + len(item.link)
+        self._hold_piece(Start(block, item.link, item.line), block.ByteSize() + len(item.link))
+
+    def _hold_piece(self, piece: Start | Missing, size: int) -> None:
+        self._held.append(piece)
+        self._held_bytes += size
         if self._open is None or len(self._held) > HELD_BLOCKS or self._held_bytes > HELD_BYTES:
             table = self._open if isinstance(self._open, Table) else None
             self._break_off()
@@ -419,7 +430,7 @@ class Stitcher:
         self._open, self._hyphen, self._paused = None, "", False
         if not keeps_held:
             for item in self._held:
-                self._out += [item, End()]
+                self._out += [item, End()] if isinstance(item, Start) else [item]
             self._held, self._held_bytes = [], 0
 
     def _break_off(self) -> None:

@@ -1,14 +1,17 @@
 """Gives a model's words what the second reading knows of them: their boxes, and doubts."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 
 from pagestream.v1 import document_pb2 as pb
 from pagestream_page.geometry import Rect
 from pagestream_server.document.verify.align import Written
+from pagestream_server.document.verify.differences import Dispute
 
 # A recogniser that is less sure than this of another word says nothing against the model's.
-_SURE, _SURE_OF_A_NUMBER = 0.75, 0.2
+_SURE = 0.75
+_SURE_OF_A_NUMBER = 0.2
 # With less of its text found in print, a block keeps only its own box.
 _FOUND = 0.7
 
@@ -54,7 +57,9 @@ def lines(page: pb.Page, index: int, words: Sequence[Written]) -> list[pb.Line]:
     return found
 
 
-def _mark_block(page: pb.Page, index: int, words: list[Written]) -> None:
+def _mark_block(
+    page: pb.Page, index: int, words: list[Written], disputed: Mapping[Written, Dispute]
+) -> None:
     block = page.blocks[index]
     page.lines.extend(found := lines(page, index, words))
     boxes = {word.offset: word.box for line in found for word in line.words}
@@ -65,15 +70,23 @@ def _mark_block(page: pb.Page, index: int, words: list[Written]) -> None:
         doubtful.setdefault(
             word.offset, pb.Word(text=word.text, offset=word.offset, confidence=sure)
         )
-    kept = [
-        pb.Word(text=w.text, offset=w.offset, confidence=w.confidence, box=boxes.get(w.offset))
-        for w in sorted(doubtful.values(), key=lambda word: word.confidence)
-    ]
+    for word, second_reading, sure in (disputed[word] for word in words if word in disputed):
+        doubtful[word.offset] = pb.Word(
+            text=word.text,
+            offset=word.offset,
+            confidence=round(1 - sure, 4),
+            second_reading=second_reading,
+        )
+    kept = [copy.copy(word) for word in sorted(doubtful.values(), key=lambda w: w.confidence)]
+    for one in kept:
+        if one.offset in boxes:
+            one.box.CopyFrom(boxes[one.offset])
     del block.doubtful[:]
     block.doubtful.extend(kept)
 
 
-def mark(page: pb.Page, written: Sequence[Written]) -> None:
+def mark(page: pb.Page, written: Sequence[Written], disputes: Iterable[Dispute]) -> None:
     """Set a page's `lines`, and each block's `doubtful`. A word that both readers have is not."""
+    disputed = {dispute.word: dispute for dispute in disputes}
     for index, words in groupby(written, lambda word: word.block):
-        _mark_block(page, index, list(words))
+        _mark_block(page, index, list(words), disputed)

@@ -1,28 +1,51 @@
 """Judges a model's reading by its alignment with the second. Only sure print counts against it."""
 
+import re
 import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from msgspec.structs import replace
+
+from pagestream import reasons
 from pagestream.labels import FIGURES
 from pagestream.v1 import document_pb2 as pb
 from pagestream_page.geometry import Recognition, Rect
 from pagestream_server.document.plausibility import Doubt
-from pagestream_server.document.verify import marks
+from pagestream_server.document.status import leave_unchecked
+from pagestream_server.document.verify import differences, disputes, marks
 from pagestream_server.document.verify.align import Alignment, Printed, Token, Written
 from pagestream_server.document.verify.readings import in_pixels
+from pagestream_server.document.verify.rows import rows_of, without_furniture
 
-MISMATCH = "mismatch"
-# The confidence of a word and of its line. A recogniser is fairly sure of another script's twins.
-_SURE_WORD, _SURE_LINE, _SURE_IF_FOREIGN = 0.8, 0.7, 0.92
-# In letters: what it takes to tell one page from another, and to count as a line.
-_ENOUGH, _MISSING, _INVENTED = 30, 10, 15
+MISMATCH = reasons.MISMATCH
+# The confidence of a word, and of its line, from which its print is sure.
+_SURE_WORD = 0.8
+_SURE_LINE = 0.7
+# A recogniser is fairly sure of the letters of its own script that another script's look like.
+_SURE_IF_FOREIGN = 0.92
+# In letters: what it takes to tell one page from another, whatever else is on them.
+_ENOUGH = 30
+# In letters: what it takes to count as a line that is missing, and as one that is invented.
+_MISSING = 10
+_INVENTED = 15
 # Of the sure letters: another page has fewer by chance, and a sample of the right one has more.
-_BY_CHANCE, _CONFIRMED = 0.4, 0.85
-# Models may leave out running heads and page numbers, which lie this near the top or the bottom.
-_MARGIN = 0.15
+_BY_CHANCE = 0.4
+_CONFIRMED = 0.85
+# A page counts as checked if the second reader has this share of the model's letters.
+_VOUCHED_FOR = 0.5
+# A text with under this share of the letters that the print has room for is not the page's.
+_FAR_TOO_SHORT = 0.2
+# A picture that covers this share of the page is the tint or the desk behind its text.
+_BACKGROUND = 0.8
+# A refusal of a page whose print cannot be read, such as handwriting, shows only by its words.
+_REFUSAL = re.compile(
+    r"\bI(?: can ?not| can.t| won.t|(?: am|.m) (?:not able|unable) to) (?:\w+ )?"
+    r"(?:assist|comply|extract|fulfill?|help|process|provide|read|transcribe)\b"
+)
+_LONGEST_REFUSAL = 500
 
 
 def _letters(tokens: Iterable[Token]) -> int:
@@ -64,30 +87,13 @@ def confirms(page: pb.Page, sample: Recognition) -> bool:
     return _letters(sure) < _ENOUGH or _agreement(sure) >= _CONFIRMED
 
 
-def _missing(page: pb.Page, both: Alignment, sure: list[Printed]) -> int:
+def _missing(page: pb.Page, sure: list[Printed]) -> int:
     """How many printed rows the model lacks. A table's row is many lines, side by side."""
-    rows: list[list[Printed]] = []
-    for word in sorted(sure, key=lambda word: word.word.box.centre[1]):
-        if rows and word.word.box.centre[1] < rows[-1][0].word.box.bottom:
-            rows[-1].append(word)
-        else:
-            rows.append([word])
-
-    def is_furniture(at: int) -> bool:
-        box = Rect.around(word.word.box for word in rows[at])
-        others = [row[0].word.box for row in rows if row is not rows[at]]
-        gap = min((max(b.top - box.bottom, box.top - b.bottom) for b in others), default=0)
-        is_outer = at in (0, len(rows) - 1)
-        return (
-            is_outer
-            and gap > 0.8 * box.height
-            and not (_MARGIN < box.centre[1] / page.height < 1 - _MARGIN)
-        )
 
     def lost(row: list[Printed]) -> int:
         return _letters(word for word in row if 2 * word.placed < len(word.letters))
 
-    return sum(lost(row) >= _MISSING and not is_furniture(at) for at, row in enumerate(rows))
+    return sum(lost(row) >= _MISSING for row in without_furniture(rows_of(sure), page.height))
 
 
 def _room(zone: Rect, both: Alignment, found: Recognition) -> float:
@@ -117,26 +123,75 @@ def _invented(page: pb.Page, both: Alignment, found: Recognition) -> int:
     return count
 
 
-def _doubt(page: pb.Page, both: Alignment, found: Recognition, sure: list[Printed]) -> Doubt | None:
+def _likeness(words: Sequence[Token]) -> float:
+    """Return the share of the words' letters that the other reading has in their place."""
+    return sum(word.same for word in words) / max(_letters(words), 1)
+
+
+def _is_another_text(
+    page: pb.Page, both: Alignment, found: Recognition, sure: list[Printed]
+) -> bool:
+    """Return whether the model's text has nothing to do with the page's print."""
     prose = [word for word in both.written if not word.is_maths]
-    if _letters(sure) >= _ENOUGH and max(_agreement(sure), _agreement(prose)) < _BY_CHANCE:
+    if max(_agreement(sure), _agreement(prose)) >= _BY_CHANCE:
+        return False
+    if _letters(sure) >= _ENOUGH:
+        return True
+    # With little sure print, the text must be at odds with all the ink that there is.
+    if any(block.label in FIGURES for block in page.blocks) or _likeness(prose) >= _VOUCHED_FOR:
+        return False
+    unread = _room(Rect(0, 0, page.width, page.height), both, replace(found, pictures=[]))
+    is_all_read = not found.pictures and _letters(sure) > unread
+    is_unlike = is_all_read and _likeness(sure) < _VOUCHED_FOR and len(prose) == len(both.written)
+    return is_unlike or _letters(both.written) < _FAR_TOO_SHORT * unread
+
+
+def _is_refusal(page: pb.Page, both: Alignment) -> bool:
+    text = " ".join(block.text for block in page.blocks)
+    is_printed = _likeness(both.written) >= _VOUCHED_FOR
+    return len(text) <= _LONGEST_REFUSAL and not is_printed and bool(_REFUSAL.search(text))
+
+
+def _doubt(page: pb.Page, both: Alignment, found: Recognition, sure: list[Printed]) -> Doubt | None:
+    if _is_refusal(page, both):
+        return Doubt(MISMATCH, "the model refused to read it")
+    if _is_another_text(page, both, found, sure):
         return Doubt(MISMATCH, "the text is not what the page says, and may be another page's")
-    if count := _missing(page, both, sure):
+    if count := _missing(page, sure):
         return Doubt("missing", f"the text lacks {count} of the lines that the second reader found")
-    if _letters(sure) >= _ENOUGH and (count := _invented(page, both, found)):
+    if sure and (count := _invented(page, both, found)):
         return Doubt("invented", f"the second reader finds no print for {count} of its passages")
     return None
 
 
+def _vouches_for(page: pb.Page, both: Alignment, found: Recognition) -> bool:
+    """Return whether the second reader made out enough for its silence to count as a check."""
+    words = (word for word in both.written if page.blocks[word.block].label not in FIGURES)
+    if prose := [word for word in words if word.letters and not word.is_maths]:
+        return _likeness(prose) >= _VOUCHED_FOR
+    # A picture in which neither reader finds any text.
+    return not (_letters(both.written) or found.lines or found.unread)
+
+
 def verify(page: pb.Page, found: Recognition) -> None:
-    """Flag a page whose text the second reading contradicts, mark its doubts, and box its words."""
+    """Flag a page whose text the second reading contradicts, mark its doubts, and box its words.
+
+    A page that is flagged already keeps its status and its reason.
+    """
     both = Alignment(page.blocks, found.lines)
     # What the model keeps as a picture, or writes as LaTeX, need not match the print.
     apart = (b.box for b in page.blocks if b.label in FIGURES or b.label == "equation")
-    sure = _sure(both, [*found.pictures, *(in_pixels(b, page.width, page.height) for b in apart)])
-    if sure:
+    pictures = (p for p in found.pictures if p.area < _BACKGROUND * page.width * page.height)
+    sure = _sure(both, [*pictures, *(in_pixels(b, page.width, page.height) for b in apart)])
+    doubt = _doubt(page, both, found, sure)
+    if not (doubt and doubt.reason == MISMATCH):
+        marks.mark(page, both.written, differences.find(page, both, sure))
+    if not doubt and (detail := disputes.describe(page)):
+        doubt = Doubt(reasons.DISPUTED, detail)
+    if doubt or _vouches_for(page, both, found):
         page.check = pb.PAGE_CHECK_FULL
-    if doubt := _doubt(page, both, found, sure):
+    else:
+        cause = "the second reader can make out too little of its print"
+        leave_unchecked(page, reasons.ILLEGIBLE, cause)
+    if doubt and page.status == pb.PAGE_STATUS_OK:
         page.status, (page.reason, page.detail) = pb.PAGE_STATUS_SUSPECT, doubt
-    if page.reason != MISMATCH:
-        marks.mark(page, both.written)

@@ -1,6 +1,7 @@
 """Gives a page that has a result a new one, for a retry or a rescan."""
 
 from pagestream.v1.document_pb2 import Page
+from pagestream_server.scheduler.image_buffer import ImageBuffer
 from pagestream_server.scheduler.lease import Lease, LeaseLostError
 from pagestream_server.scheduler.page_buffer import PageBuffer
 from pagestream_server.scheduler.runners.single_page import SinglePageReader, better
@@ -26,7 +27,9 @@ async def revise(
     new = await reader.read(pages, number, 0 if is_first else max(old.attempt, old.cached))
     # A person who names a language knows better than a status does.
     is_new_language = bool(language and new.blocks) and new.language != old.language
-    fingerprint = pages.fingerprint(number)
+    if isinstance(pages, ImageBuffer) and not is_new_image:
+        await pages.checks.make_up_for(old)
+    fingerprint = pages.fingerprint(new)
     pages.forget_before(number + 1, keep_files=True)
     kept = new if is_new_image or is_new_language else better(old, new)
     kept.revision, kept.attempt = old.revision + 1, lease.checkpoint.attempts[number]

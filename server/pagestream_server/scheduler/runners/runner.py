@@ -171,7 +171,7 @@ class Runner(ABC):
         return sorted(due for due in asked if due[0] < self._checkpoint.delivered.page)
 
     async def _deliver(self, page: Page, in_window: bool, looped: bool = False) -> None:
-        await self._lease.deliver(page, in_window, looped, self._pages.fingerprint(page.number))
+        await self._lease.deliver(page, in_window, looped, self._pages.fingerprint(page))
         self._metrics.page_done(page, self._pages.waited(page.number))
 
     def _cancel_requests(self) -> None:

@@ -2,11 +2,11 @@
 
 import logging
 
+from pagestream.reasons import DISPUTED, ERROR, MISMATCH
 from pagestream.v1 import document_pb2 as pb
 from pagestream_engine.protocol import EngineError, PageText, WindowEnd
 from pagestream_server.document.page import check
 from pagestream_server.document.status import fail, is_flagged
-from pagestream_server.document.verify.verdict import MISMATCH
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler.admission import single_page_cost
 from pagestream_server.scheduler.backend import Backend
@@ -31,15 +31,25 @@ _WORST_FIRST = [
 ]
 
 
+def _is_whole(page: pb.Page) -> bool:
+    """Return whether the model read a page to its end, so that no other setting would do better.
+
+    A disputed word is the model's likeliest reading of the print, and a retry would only gamble.
+    """
+    return not is_flagged(page) or page.reason in (DISPUTED, ERROR)
+
+
 def better(old: pb.Page | None, new: pb.Page) -> pb.Page:
     """Choose between two readings of a page: by status, and then by how much text each has.
 
-    Another page's text is worse than none.
+    Another page's text is worse than none, and a whole reading with a dispute is nearly good.
     """
 
     def worth(page: pb.Page) -> tuple[int, int]:
         if page.reason == MISMATCH:
             return 0, -1
+        if is_flagged(page) and _is_whole(page):
+            return _WORST_FIRST.index(pb.PAGE_STATUS_OK), -1
         return _WORST_FIRST.index(page.status), len(page.markdown) if is_flagged(page) else 0
 
     return old if old is not None and worth(old) > worth(new) else new
@@ -72,7 +82,7 @@ class SinglePageReader:
         checkpoint, crashes = self._lease.checkpoint, 0
         most = tries + MAX_CRASHES + _MAX_INTERRUPTED
         is_misplaced = pages.glyphs(number).is_misplaced
-        while tries and crashes < MAX_CRASHES and (best is None or is_flagged(best)):
+        while tries and crashes < MAX_CRASHES and (best is None or not _is_whole(best)):
             if checkpoint.single_reads.get(number, 0) >= most or (best and is_misplaced):
                 break
             try:
