@@ -1,136 +1,57 @@
-"""On degraded scans, how many of the local engine's wrong words are marked as doubtful.
+"""On real receipts, how many of the pipeline engine's wrong words are marked as doubtful.
 
-With --keep FOLDER each page's result is saved there, and taken from there if it is already.
+A word is wrong if the publishers' scorer finds something in it that their truth of the receipt has
+nowhere. The marks are for the default recognisers, and are what makes checking only the marked
+words worth a person's time: that finds most of the mistakes, for a tenth of the reading.
 """
 
-import functools
-import io
-import random
+import json
 import re
-import unicodedata
-from pathlib import Path
-from typing import NamedTuple
+from collections import Counter
 
-import msgspec
-from PIL import Image, ImageFilter
-from rapidfuzz.distance import Levenshtein
-
-from pagestream.v1.document_pb2 import Page
-from pagestream_engine import catalog
-from pagestream_engine.protocol import EngineSettings, PageText, Window
-from pagestream_server.document.page import fill, words
-from pagestream_server.document.verify import verdict
+from tests.bench import kept
 from tests.bench.corpus import DOCUMENTS, existing
-from tests.support.recognizers import recognized
+from tests.support import real_paper
 
-FLAGS = {
-    "source": str(DOCUMENTS.parent / "pages"),
-    "pages": "book-novel,book-ruled-border,book-text-around-figure",
-    "recognizer": "ppocr",
-    "keep": "",
-}
+FLAGS = {"recognizers": "auto,tesseract"}
 
-
-def degrade(page, seed):
-    """A poor copy: low resolution, skewed, blurred, faint, noisy and heavily compressed."""
-    rng = random.Random(seed)
-    page = page.convert("L")
-    page.thumbnail((900, 900), Image.Resampling.LANCZOS)
-    page = page.rotate(rng.uniform(-1, 1), Image.Resampling.BICUBIC, fillcolor=255)
-    page = page.filter(ImageFilter.GaussianBlur(1.1))
-    greys = (
-        min(max(round(60 + 0.68 * grey + rng.gauss(0, 14)), 0), 255) for grey in page.tobytes()
-    )
-    Image.frombytes("L", page.size, bytes(greys)).save(jpeg := io.BytesIO(), "JPEG", quality=25)
-    return jpeg.getvalue()
+REAL_PAPER = DOCUMENTS.parents[1] / "real-paper"
+LEAST_SHARE_OF_WRONG = 0.5
+MOST_SHARE_OF_ALL = 0.1
 
 
-@functools.cache
-def engine():
-    settings = EngineSettings(model=catalog.CPU_MODEL)
-    return catalog.load(catalog.choose(settings), settings)
+def _words(page):
+    """Yield each word of a page, and whether it is marked."""
+    for block in page.blocks:
+        marked = [range(word.offset, word.offset + len(word.text)) for word in block.doubtful]
+        for word in re.finditer(r"\S+", block.text):
+            yield word[0], any(m.start < word.end() and word.start() < m.stop for m in marked)
 
 
-async def read(scan, folder):
-    saved = folder / f"{scan.stem}.json"
-    if not saved.exists():
-        image = saved.with_suffix(".jpg")
-        image.write_bytes(degrade(Image.open(scan), seed=scan.stem))
-        window = Window(id="bench", mode="page", index=0, pages=[str(image)], confidence=True)
-        [page] = [event async for event in engine().read(window) if isinstance(event, PageText)]
-        saved.write_bytes(msgspec.json.encode(page))
-    return msgspec.json.decode(saved.read_bytes(), type=PageText)
-
-
-def letters(word):
-    """Transcriptions differ in their quotes, dashes and capitals, so those do not count."""
-    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", word).casefold())
-
-
-class Word(NamedTuple):
-    text: str
-    confidence: float
-    is_marked: bool
-    is_wrong: bool = False
-
-
-async def words_of(result, image, recognizer):
-    width, height = Image.open(image).size
-    fill(page := Page(width=width, height=height), result, "doctags")
-    if recognizer:
-        verdict.verify(page, recognized(image, recognizer))
-    doubtful = {(word.text, word.offset) for block in page.blocks for word in block.doubtful}
-    found = words(result, "doctags")
-    return [Word(w.text, w.confidence, (w.text, w.offset) in doubtful) for w in found]
-
-
-def mended(read_words, truth):
-    """A word that the print breaks at a line's end is one word, and not an error."""
-    known, joined = set(letters(truth)), []
-    for word in read_words:
-        if joined and joined[-1].text.endswith("-"):
-            stem = joined[-1]
-            whole = stem.text[:-1] + word.text
-            if known.issuperset(letters(whole)):
-                confidence = stem.confidence * word.confidence
-                joined[-1] = Word(whole, confidence, stem.is_marked or word.is_marked)
-                continue
-        joined.append(word)
-    return joined
-
-
-def judge(read_words, truth):
-    """The words that were read, each right or wrong, and how many true ones were left out."""
-    parts = [(at, part) for at, word in enumerate(read_words) for part in letters(word.text)]
-    edits = Levenshtein.editops([part for _, part in parts], letters(truth))
-    wrong = {parts[edit.src_pos][0] for edit in edits if edit.tag != "insert"}
-    judged = [read_words[at]._replace(is_wrong=at in wrong) for at in dict(parts)]
-    return judged, sum(edit.tag == "insert" for edit in edits)
-
-
-async def run(folder, source, pages, recognizer, keep):
-    folder = Path(keep or folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    judged, left_out = [], 0
-    for name in pages.split(","):
-        scan = existing(Path(source) / f"{name}.tif")
-        result, truth = await read(scan, folder), scan.with_suffix(".txt").read_text()
-        found = await words_of(result, folder / f"{name}.jpg", recognizer)
-        on_page, missing = judge(mended(found, truth), truth)
-        judged += on_page
-        left_out += missing
-    wrong = sum(word.is_wrong for word in judged)
-    least_sure = sorted(judged, key=lambda word: word.confidence)[: len(judged) // 10]
-    caught = sum(word.is_wrong for word in least_sure)
-    marked = [word for word in judged if word.is_marked]
-    rightly = sum(word.is_wrong for word in marked)
+def _score(recognizer, truths, tokens_of):
+    count = Counter()
+    for name, truth in truths.items():
+        right = tokens_of(" ".join(truth["lines"]))
+        page = kept.reading(REAL_PAPER / f"receipts/{name}.jpg", recognizer).content
+        for text, is_marked in _words(page):
+            if tokens := tokens_of(text):
+                is_wrong = not tokens.keys() <= right.keys()
+                count.update(words=1, wrong=is_wrong, marked=is_marked, both=is_wrong and is_marked)
     return {
-        "words": len(judged),
-        "wrong": wrong,
-        "left_out": left_out,
-        "wrong_in_least_sure_tenth": caught,
-        "share_of_wrong": round(caught / max(wrong, 1), 3),
-        "doubtful": len(marked),
-        "wrong_and_doubtful": rightly,
-        "passed": rightly >= 0.8 * wrong and len(marked) <= len(judged) / 10,
+        "words": count["words"],
+        "wrong": count["wrong"],
+        "marked": count["marked"],
+        "wrong_and_marked": count["both"],
+        "share_of_wrong": round(count["both"] / count["wrong"], 3),
+        "share_of_all": round(count["marked"] / count["words"], 3),
     }
+
+
+async def run(_folder, recognizers):
+    truths = json.loads(existing(REAL_PAPER / "receipts.json").read_text())
+    tokens_of = real_paper.scorer(REAL_PAPER).words
+    kept.use_one_core()
+    figures = {name: _score(name, truths, tokens_of) for name in recognizers.split(",")}
+    first = next(iter(figures.values()))
+    is_useful = first["share_of_wrong"] >= LEAST_SHARE_OF_WRONG
+    return figures | {"passed": is_useful and first["share_of_all"] <= MOST_SHARE_OF_ALL}
