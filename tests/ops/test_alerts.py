@@ -19,6 +19,9 @@ HEALTHY = {
     'pages_total status="ok"': "0+100x90",
     'pages_total status="blank"': "0+20x90",
     'pages_total status="looped"': "0+1x90",
+    'checks_total outcome="full"': "0+90x90",
+    'checks_total outcome="illegible"': "0+10x90",
+    'checks_total outcome="busy"': "0+1x90",
     "engine_deaths_total": "0+0x70 1+0x20",
     'windows_total context="carried"': "0+100x90",
     'windows_total context="rebuilt"': "0+1x90",
@@ -34,6 +37,7 @@ TROUBLES = {
     "PagestreamEngineDying": {"engine_deaths_total": "0+0x70 1 2 3+0x20"},
     "PagestreamTailsLost": {'windows_total context="rebuilt"': "0+10x90"},
     "PagestreamPagesFlagged": {'pages_total status="looped"': "0+10x90"},
+    "PagestreamPagesUnchecked": {'checks_total outcome="busy"': "0+10x90"},
     "PagestreamCredentialsStale": {'stale_credentials kind="tokens"': "1+0x90"},
 }
 

@@ -63,6 +63,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Over 5% of pages are truncated, looped, suspect or failed.
+        - alert: PagestreamPagesUnchecked
+          expr: >-
+            sum by (namespace) (increase(pagestream_checks_total{outcome=~"busy|error"}[30m])) > 10
+              > 0.05 * sum by (namespace) (increase(pagestream_checks_total[30m]))
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Over 5% of a model's pages go unchecked, for lack of cores or after an error.
         - alert: PagestreamCredentialsStale
           expr: max by (namespace, kind) (pagestream_stale_credentials) == 1
           for: 5m

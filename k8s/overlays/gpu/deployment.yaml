@@ -11,7 +11,7 @@ spec:
         - name: server
           resources:
             # The memory includes /dev/shm.
-            requests: {cpu: "7", memory: 48Gi, ephemeral-storage: 40Gi}
+            requests: {cpu: "12", memory: 48Gi, ephemeral-storage: 40Gi}
             limits: {memory: 48Gi, nvidia.com/gpu: 1}
           volumeMounts:
             - {name: tls, mountPath: /etc/pagestream/tls, readOnly: true}

@@ -28,5 +28,5 @@ configMapGenerator:
       - PAGESTREAM_SHM_MIB=20480
       # Compiled kernels, so that only the first pod waits for them.
       - SGLANG_CACHE_DIR=/var/cache/models/sglang
-      # The default would count the node's cores, not the pod's.
-      - PAGESTREAM_RENDER_WORKERS=4
+      # The default would count the node's cores, not the pod's. These render and check pages.
+      - PAGESTREAM_RENDER_WORKERS=8
