@@ -11,6 +11,7 @@ from pagestream_server.document import word_boxes
 from pagestream_server.document.export import markdown
 from pagestream_server.document.text_changes import Span, TextChanges
 from pagestream_server.document.traced import Traced
+from pagestream_server.document.verify import disputes
 from pagestream_server.errors import InvalidRequestError, TextChangedError
 
 _LONGEST = 100_000
@@ -133,6 +134,7 @@ def apply(page: pb.Page, asked: CorrectPageRequest) -> None:
         page.reason = page.detail = ""
     for block in page.blocks if asked.accept else ():
         del block.doubtful[:]
+    disputes.settle(page)
     # The engine's own text would keep what was replaced.
     page.raw = ""
     page.markdown, page.cached = markdown.render(page.blocks), False

@@ -3,6 +3,8 @@
 import pytest
 
 from pagestream.v1 import document_pb2 as pb
+from pagestream.v1.service_pb2 import CorrectPageRequest
+from pagestream_server.document import edit
 from tests.server.document.readings import FOOT, TOP, block, paragraphs, read, stitched, viewer
 from tests.server.document.second_readings import LINES, checked, printed
 
@@ -81,6 +83,16 @@ def test_a_cell_is_found_among_its_twins():
 def test_on_poor_print_only_a_reader_that_is_certain_counts(confidence, reason):
     poor = [line.replace("e", "c", 2) for line in PRINT]
     assert checked(TEXT.replace("1,250", "7,250"), printed(poor, confidence)).reason == reason
+
+
+def test_corrections_end_the_disputes_one_by_one_and_then_the_flag():
+    page = checked(TEXT.replace("1,250", "7,250").replace(" not", ""), printed(PRINT, 0.999))
+    edit.apply(page, CorrectPageRequest(old_text="noon", new_text="midday"))
+    assert len(disputed(page)) == 2
+    edit.apply(page, CorrectPageRequest(old_text="7,250", new_text="1,250"))
+    assert page.detail == 'the second reader reads "is not" where the text has "is"'
+    edit.apply(page, CorrectPageRequest(old_text="is to", new_text="is not to"))
+    assert (page.status, page.reason, page.detail) == (pb.PAGE_STATUS_OK, "", "")
 
 
 def flagged(raw, detail):

@@ -133,6 +133,23 @@ async def test_a_new_server_flags_every_page_that_is_refused_and_caches_none(tmp
     assert len(model.requests) == 40
 
 
+async def test_a_changed_number_reaches_the_markdown_and_the_exit_code(tmp_path):
+    text = f"{paper.BODY} You owe us 1,250.00 in all."
+    paper.sheet(body=text, dpi=300).save(file := tmp_path / "bill.png")
+    async with (
+        ModelServer(lambda _: text.replace("1,250", "7,250")) as model,
+        in_front_of(model, tmp_path / "data", second_reader=True) as app,
+    ):
+        done = await command(app, "read", file, "--session", "s")
+        corrected = await app.client.session("s").correct(1, "7,250", "1,250")
+        status = await app.client.session("s").status()
+    said = 'the second reader reads "1,250.00" where the text has "7,250.00"'
+    assert (done.returncode, len(model.requests)) == (3, 1)
+    assert f"<!-- page 1 may be incomplete or wrong: disputed: {said} -->" in done.stdout
+    assert f"page 1 is suspect: {said}" in done.stderr
+    assert (corrected.status, status.pages_flagged) == ("ok", 0)
+
+
 async def test_pages_that_are_skipped_are_named_and_not_cached(tmp_path, monkeypatch):
     monkeypatch.setattr(Pace, "may_skip", lambda *_, **__: True)
     (file := tmp_path / "two.tif").write_bytes(as_tiff(FILES[:2]))
