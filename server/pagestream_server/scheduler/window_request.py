@@ -116,8 +116,8 @@ class WindowRequest:
             regions=list(regions),
         )
         unread = (page for page in self.plan.pages if page in self._lease.checkpoint.attempts)
-        pages.checks.begin(unread, self.may_shift)
         self._task = asyncio.create_task(self._run(window))
+        pages.checks.begin(unread, self.may_shift, self._task)
 
     def reject(self, why: str) -> None:
         """End without reaching the engine."""

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pagestream.reasons import MISMATCH
 from pagestream_engine.protocol import EngineError, PageText, WindowEnd
 from pagestream_server.document.page import check
-from pagestream_server.document.verify.verdict import MISMATCH
 from pagestream_server.fair_queue import Cost
 from pagestream_server.metrics import Metrics
 from pagestream_server.scheduler import planner
@@ -250,7 +250,7 @@ class WindowRunner(Runner):
             result.lookahead &= self._info.lookahead
             result.attempt = self._checkpoint.attempts[number]
             check(result, self._pages.glyphs(number))
-            await self._pages.checks.verify(result, request.may_shift)
+            await self._pages.checks.verify(result)
             if result.reason == MISMATCH:
                 request.tainted = is_shifted = True
             best = await self._single.retry(self._pages, result)
