@@ -1,4 +1,4 @@
-"""Tells the server of a person's library when to stop."""
+"""Tells the server of a person's library when to read on by itself, and when to stop."""
 
 import asyncio
 import fcntl
@@ -11,6 +11,21 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
+
+
+def is_attended(folder: Path) -> bool:
+    """Return whether a command, such as `pagestream web`, wants every unfinished session read.
+
+    Such a command holds `reading.lock` shared.
+    """
+    try:
+        with (folder / "reading.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 async def until_idle(folder: Path, is_busy: Callable[[], bool], seconds: float) -> None:

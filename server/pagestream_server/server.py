@@ -23,6 +23,7 @@ from pagestream_server.api.service import SessionService
 from pagestream_server.api.servicer import Servicer
 from pagestream_server.api.uploads import Uploads
 from pagestream_server.errors import StartupError, StoreError
+from pagestream_server.idling import is_attended
 from pagestream_server.library.catalog import Catalog
 from pagestream_server.library.listing import Lister
 from pagestream_server.metrics import Metrics
@@ -269,10 +270,14 @@ async def serving(
             return runner(backend, new_buffer, metrics, lease, draining)
 
         leases = LeaseManager(database, notifier, metrics, data.owner, settings.lease)
+
+        def is_wanted(key: str) -> bool:
+            return notifier.is_followed(key) or is_attended(data.root)
+
         # In a library, what was left unread may be for another model, or no longer wanted.
-        is_followed = notifier.is_followed if settings.library else None
+        adopts = is_wanted if settings.library else None
         dispatcher = Dispatcher(
-            backends, leases, new_runner, retention, settings.max_active_sessions, is_followed
+            backends, leases, new_runner, retention, settings.max_active_sessions, adopts
         )
 
         sessions = SessionService(

@@ -256,6 +256,14 @@ async def _meanwhile(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
+async def reading_on() -> AsyncIterator[None]:
+    """Have the library's server read every unfinished session meanwhile, also after a restart."""
+    with closing(Lock(folder() / "reading.lock")) as lock:
+        await lock.wait(shared=True)
+        yield
+
+
+@asynccontextmanager
 async def server(
     session_id: str, engine: str | None, model: str | None, *, reads: bool, ours: Collection[str]
 ) -> AsyncIterator[str]:

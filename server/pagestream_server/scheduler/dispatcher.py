@@ -30,7 +30,7 @@ _PAUSE_AFTER_A_FAILURE = 10
 class Dispatcher:
     """Runs up to `max_active` sessions. `new_runner` is also given the `draining` event.
 
-    With `is_followed`, it adopts only the sessions that it has had, or that this accepts.
+    With `is_wanted`, it adopts only the sessions that it has had, or that this accepts.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Dispatcher:
         new_runner: Callable[[Backend, Lease, asyncio.Event], Runner],
         retention: Retention,
         max_active: int,
-        is_followed: Callable[[str], bool] | None = None,
+        is_wanted: Callable[[str], bool] | None = None,
     ) -> None:
         self._backends, self._leases, self._new_runner = backends, leases, new_runner
         self._retention, self._max_active = retention, max_active
@@ -48,7 +48,7 @@ class Dispatcher:
         # How many runners each tenant has.
         self._tenants: Counter[str] = Counter()
         self._woken: set[str] = set()
-        self._is_followed, self._had = is_followed, set[str]()
+        self._is_wanted, self._had = is_wanted, set[str]()
         # Lease epochs that this server had to abandon. Their pages in flight crashed nothing.
         self._abandoned: dict[str, int] = {}
         self.draining = asyncio.Event()
@@ -70,7 +70,7 @@ class Dispatcher:
             return
         # If a runner is just going idle, this makes it look once more.
         self._woken.add(key)
-        if self._is_followed:
+        if self._is_wanted:
             self._had.add(key)
         if key not in self._runners:
             self._runners[key] = asyncio.create_task(self._run(key, tenant))
@@ -102,6 +102,8 @@ class Dispatcher:
         except EngineError as error:
             await lease.say_waiting(str(error))
             await lease.hand_over()
+            # Trying for ever would keep a library's server from stopping when nobody needs it.
+            self._had.discard(lease.key)
             # Meanwhile another server may take it.
             await any_of(self.draining, seconds=_PAUSE_AFTER_A_FAILURE)
             return None
@@ -142,11 +144,11 @@ class Dispatcher:
         }
         if self.draining.is_set() or not roster:
             return
-        is_followed = self._is_followed
-        most = sys.maxsize if is_followed else _ADOPTED_AT_ONCE + self.active
+        is_wanted = self._is_wanted
+        most = sys.maxsize if is_wanted else _ADOPTED_AT_ONCE + self.active
         orphans = await self._leases.orphans(roster, most)
-        if is_followed:
-            orphans = {k: t for k, t in orphans.items() if k in self._had or is_followed(k)}
+        if is_wanted:
+            orphans = {k: t for k, t in orphans.items() if k in self._had or is_wanted(k)}
         adopted = self._wake_some(orphans)
         spare = min(backends.spare_sessions(), _ADOPTED_AT_ONCE) - adopted
         self._wake_some(await self._leases.offered(roster, spare))

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 from contextlib import closing
 
 import pymupdf
@@ -16,6 +17,7 @@ from pagestream.support import own_server
 from pagestream.support.locks import Lock
 from tests.client.commands import Commands, identities_in, read_until, resume_command, wait_for
 from tests.support import pages
+from tests.support.gateways import web_command
 from tests.support.processes import FAKE, ROOT, free_port
 from tests.test_released import RELEASED, unpack
 
@@ -176,3 +178,28 @@ def test_a_released_library_goes_on_with_its_filed_documents_and_outputs(run, ho
     assert "Rowan" in (home / "stack.txt").read_text()
     run("delete notes")
     assert ids(run) == ["box", "notes/own", "stack"]
+
+
+def test_web_has_unfinished_documents_read_without_their_being_opened(home):
+    def unread():
+        with closing(sqlite3.connect(library.folder() / "pagestream.db")) as database:
+            return database.execute("SELECT page_count - pages_done FROM sessions").fetchone()[0]
+
+    def kill():
+        os.kill(int((library.folder() / "server").read_text().split()[0]), signal.SIGKILL)
+
+    sheets = pages.as_tiff(pages.printed(seed) for seed in range(12))
+    variables = {"XDG_STATE_HOME": os.environ["XDG_STATE_HOME"], "PAGESTREAM_IDLE_SECONDS": "0"}
+    variables |= {"PAGESTREAM_RECOGNIZER": "tesseract", "PAGESTREAM_RENDER_WORKERS": "1"}
+    with web_command(**variables) as web, Client(f"unix:{socket()}") as client:
+        client.open("s").put(sheets)
+        kill()
+        read_until(web.stderr, "is started again")
+        left = unread()
+        wait_for(lambda: unread() < left)
+        web.kill()
+        kill()
+    assert unread() > 0
+    with web_command(**variables):
+        wait_for(lambda: unread() == 0)
+    wait_for(lambda: not library.is_running())

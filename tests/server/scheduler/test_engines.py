@@ -7,6 +7,7 @@ from click import UsageError
 from msgspec.structs import replace
 
 from pagestream import PagestreamError
+from pagestream_engine import catalog
 from pagestream_engine.protocol import EngineError
 from pagestream_server import engine_flags
 from pagestream_server.api import engines
@@ -160,3 +161,11 @@ def test_each_flag_goes_to_its_engine(line, expected):
 def test_flags_that_cannot_work_are_refused(line, message):
     with pytest.raises(UsageError, match=message):
         settings_of(line)
+
+
+async def test_only_engines_that_are_installed_are_offered(tmp_path, monkeypatch):
+    others = {"local": FakeEngine(), "sglang": FakeEngine()}
+    async with running(tmp_path, others=others) as app:
+        for present, offered in ("", []), ("torch transformers", ["local"]):
+            monkeypatch.setattr(catalog.importlib.util, "find_spec", present.split().__contains__)
+            assert (await app.client.info()).engines == ["fake", *offered]

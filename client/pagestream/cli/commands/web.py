@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, suppress
 import click
 
 from pagestream.aio import AsyncClient
-from pagestream.cli import flags
+from pagestream.cli import flags, library
 from pagestream.cli.output.screen import say
 from pagestream.cli.running import Run, command
 from pagestream.errors import PagestreamError, UnauthenticatedError
@@ -84,6 +84,8 @@ async def web(
         host, port = (listener := stack.enter_context(_listener(listen))).getsockname()[:2]
         is_local = ipaddress.ip_address(host).is_loopback
         client = await stack.enter_async_context(run.connect(own=True, model=model))
+        if run.uses_library(own=True):
+            await stack.enter_async_context(library.reading_on())
         needs_tokens = await _needs_tokens(client)
         if needs_tokens and run.token:
             await client.info()
