@@ -37,9 +37,7 @@ class Checks:
         pages = max(lease.session.page_count, number)
         return self._second.may_skip(info.name, lease.requester, pages)
 
-    def begin(
-        self, numbers: Iterable[int], may_shift: bool, request: asyncio.Task[None] | None = None
-    ) -> None:
+    def begin(self, numbers: Iterable[int], may_shift: bool, request: asyncio.Task[None]) -> None:
         """Start on the pages of a `request` to the model, so that both read them at once.
 
         Of a page that is skipped, a sample is read if its text could go to another page.
@@ -55,10 +53,9 @@ class Checks:
                 readings.start_sample()
             if task := readings.whole or readings.sample:
                 started.append(task)
-        if request:
-            self._second.follow(self._backend.info.name, request, started)
+        self._second.follow(self._backend.info.name, request, started)
 
-    async def verify(self, page: pb.Page, may_shift: bool = False) -> None:
+    async def verify(self, page: pb.Page) -> None:
         """Compare a page's text with the second reading, or else say on the page why it was not."""
         if not (self._is_on and page.blocks):
             return

@@ -2,12 +2,15 @@
 
 import asyncio
 import itertools
+import time
+from types import SimpleNamespace
 
 import pymupdf
 import pytest
 
 from pagestream import AsyncClient
 from pagestream_page.inputs import UnreadableError
+from pagestream_server.scheduler import second_reader
 from pagestream_server.scheduler.pace import Pace
 from pagestream_server.settings import PipelineSettings
 from pagestream_server.workers.jobs import Jobs
@@ -16,7 +19,7 @@ from tests.support import faults, paper
 from tests.support.engines import in_front_of
 from tests.support.pages import as_tiff, encode
 from tests.support.processes import ServerProcess, cli
-from tests.support.waiting import collect
+from tests.support.waiting import collect, eventually
 
 pytestmark = pytest.mark.slow
 TEXTS = [
@@ -189,6 +192,34 @@ async def test_with_verify_a_page_that_the_reader_fails_on_is_flagged(tmp_path, 
     assert (page.status, page.reason, len(requests)) == ("suspect", "unchecked_error", 1)
 
 
+async def test_checks_leave_a_worker_for_renders_and_count_the_models_wait(tmp_path, monkeypatch):
+    begun, may_end, real_read = [], asyncio.Event(), Jobs.read
+    counted, real_count = [], Pace.count
+
+    async def slowly(*arguments):
+        begun.append(arguments)
+        await may_end.wait()
+        return await real_read(*arguments)
+
+    def count(pace, now, reading=0, waiting=0):
+        counted.append(waiting)
+        real_count(pace, now, reading=reading, waiting=waiting)
+
+    monkeypatch.setattr(Jobs, "read", slowly)
+    monkeypatch.setattr(Pace, "count", count)
+    async with (
+        ModelServer(lambda body: TEXTS[images_of(body)[0].width - 850]) as model,
+        in_front_of(model, tmp_path, second_reader=True, render_workers=2) as app,
+    ):
+        await app.server.backends.get("pipeline")
+        reading = asyncio.create_task(collect(app.client.read(as_tiff(FILES))))
+        await eventually(lambda: sum(counted) == len(FILES))
+        assert len(begun) == 1
+        may_end.set()
+        assert [page.check for page in await reading] == ["full"] * len(FILES)
+    assert sum(counted) == 0
+
+
 async def test_a_retry_finds_the_fault_of_a_page_that_was_skipped(tmp_path, monkeypatch):
     monkeypatch.setattr(Pace, "may_skip", lambda *_, **__: True)
     async with (
@@ -199,3 +230,18 @@ async def test_a_retry_finds_the_fault_of_a_page_that_was_skipped(tmp_path, monk
         await app.client.session("s").retry([1])
         [retried] = await collect(app.client.session("s").results())
     assert (skipped.reason, retried.reason) == ("unchecked_busy", "mismatch")
+
+
+async def test_a_long_document_is_let_go_once_its_model_has_been_held_back(tmp_path, monkeypatch):
+    # By this clock, a tenth of a second of waiting is minutes.
+    clock = SimpleNamespace(monotonic=lambda: 5000 * time.monotonic())
+    monkeypatch.setattr(second_reader, "time", clock)
+    async with (
+        ModelServer(lambda _: paper.BODY) as model,
+        in_front_of(model, tmp_path, second_reader=True, cache=False) as app,
+    ):
+        await app.server.backends.get("pipeline")
+        results = await collect(app.client.read(as_tiff([FILES[0]] * 60)))
+    assert results[0].check == "full"
+    outcomes = {(page.check, page.reason) for page in results}
+    assert outcomes == {("full", ""), ("none", "unchecked_busy")}

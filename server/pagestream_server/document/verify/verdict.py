@@ -20,7 +20,6 @@ from pagestream_server.document.verify.align import Alignment, Printed, Token, W
 from pagestream_server.document.verify.readings import in_pixels
 from pagestream_server.document.verify.rows import rows_of, without_furniture
 
-MISMATCH = reasons.MISMATCH
 # The confidence of a word, and of its line, from which its print is sure.
 _SURE_WORD = 0.8
 _SURE_LINE = 0.7
@@ -154,9 +153,11 @@ def _is_refusal(page: pb.Page, both: Alignment) -> bool:
 
 def _doubt(page: pb.Page, both: Alignment, found: Recognition, sure: list[Printed]) -> Doubt | None:
     if _is_refusal(page, both):
-        return Doubt(MISMATCH, "the model refused to read it")
+        return Doubt(reasons.MISMATCH, "the model refused to read it")
     if _is_another_text(page, both, found, sure):
-        return Doubt(MISMATCH, "the text is not what the page says, and may be another page's")
+        return Doubt(
+            reasons.MISMATCH, "the text is not what the page says, and may be another page's"
+        )
     if count := _missing(page, sure):
         return Doubt("missing", f"the text lacks {count} of the lines that the second reader found")
     if sure and (count := _invented(page, both, found)):
@@ -184,7 +185,7 @@ def verify(page: pb.Page, found: Recognition) -> None:
     pictures = (p for p in found.pictures if p.area < _BACKGROUND * page.width * page.height)
     sure = _sure(both, [*pictures, *(in_pixels(b, page.width, page.height) for b in apart)])
     doubt = _doubt(page, both, found, sure)
-    if not (doubt and doubt.reason == MISMATCH):
+    if not (doubt and doubt.reason == reasons.MISMATCH):
         marks.mark(page, both.written, differences.find(page, both, sure))
     if not doubt and (detail := disputes.describe(page)):
         doubt = Doubt(reasons.DISPUTED, detail)
