@@ -1,7 +1,8 @@
 """The remote engine on one core, in front of a model server that costs nothing, on another.
 
 It answers each page of a scanned book with a real page's length of text, a token at a time. A
-second run makes it slow, to count the requests that are kept in flight.
+second run makes it slow, to count the requests that are kept in flight. No page is checked, since
+`checking` has the cost of that.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ async def run(folder, document, pages):
     cores = sorted(os.sched_getaffinity(0))
     async with ModelServer(lambda _: text) as model:
         flags = "--remote-url", model.url, "--model", model.model, "--max-running", IN_FLIGHT
-        server = ServerProcess(["pagestream_server"], folder, *flags)
+        server = ServerProcess(["pagestream_server"], folder, *flags, "--no-second-reader")
         os.sched_setaffinity(0, cores[:1])
         server.launch()
         os.sched_setaffinity(0, cores[-1:])
@@ -52,7 +53,6 @@ async def run(folder, document, pages):
     return {
         "machine": machine(),
         "pages_a_second": round(rate, 2),
-        "checked": sum(page.check == "full" for page in results),
         "in_flight": model.most_in_flight,
         "passed": is_whole and rate >= 5 and model.most_in_flight == IN_FLIGHT,
     }

@@ -129,7 +129,8 @@ async def test_a_real_process_waits_longer_than_its_watchdog_and_hides_the_key(t
             libraries = [mapped.path for mapped in server.engine().memory_maps()]
         finally:
             server.stop()
-    assert (page.markdown, again.cached, len(model.requests)) == ("page 1", True, 2)
+    # Unchecked text is not cached.
+    assert (page.markdown, again.markdown, again.cached) == ("page 1", "page 1", False)
     assert "sesame" not in server.log.read_text() + "".join(arguments)
     assert "starting another" not in server.log.read_text()
     assert not any("torch" in path for path in libraries)
