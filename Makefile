@@ -25,9 +25,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
-# The server with the pipeline engine: no torch, and no SGLang.
+# The server with the pipeline engine: no torch, and no SGLang. It has the `heic` extra, for a
+# phone's photos, since that extra's GPL only matters to an image that is distributed.
 $(LIGHT): pyproject.toml requirements.txt | $(BIN)/uv
-	$(INSTALL) --compile-bytecode --constraint requirements.txt -e ".[server,web]"
+	$(INSTALL) --compile-bytecode --constraint requirements.txt -e ".[server,web,heic]"
 	scripts/get-language-data $(VENV)
 	touch $@
 

@@ -29,7 +29,9 @@ FILE_TYPES = {
     "PDF": FileType(rb".{0,1019}?%PDF-", "pdf"),
 }
 SUPPORTED = [name for name, kind in FILE_TYPES.items() if kind.is_supported]
-_SUFFIXES = tuple(f".{suffix}" for kind in FILE_TYPES.values() for suffix in kind.suffixes.split())
+PAGE_SUFFIXES = tuple(
+    f".{suffix}" for kind in FILE_TYPES.values() for suffix in kind.suffixes.split()
+)
 
 
 def sniff(head: bytes) -> str | None:
@@ -40,4 +42,4 @@ def sniff(head: bytes) -> str | None:
 
 def has_page_suffix(name: str) -> bool:
     """Return whether a file's name is that of an image or a PDF."""
-    return name.lower().endswith(_SUFFIXES)
+    return name.lower().endswith(PAGE_SUFFIXES)

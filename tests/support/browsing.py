@@ -55,6 +55,13 @@ async def choose(tab, files, *buttons):
     await (await chooser.value).set_files(files)
 
 
+async def saved(tab, *buttons):
+    """Presses the buttons, and returns the download that follows."""
+    async with tab.expect_download() as download:
+        await press(tab, *buttons)
+    return await download.value
+
+
 def sheet(title, turn=0):
     image = paper.sheet(title, paper.BODY).rotate(turn)
     return {

@@ -17,6 +17,7 @@ from pagestream.scanner import scan_output, settings
 from pagestream.scanner.settings import ScannerError
 
 EXIT_CODE = "exit-code"
+STOPPED = "the scan was stopped"
 # Exit codes are SANE's statuses. These are "good", "end of file" and "no documents".
 _RAN_OUT = (0, 5, 7)
 _FAULTS = {
@@ -71,8 +72,19 @@ async def _running(*command: str, **details: Any) -> AsyncIterator[asyncio.subpr
                     await asyncio.wait_for(process.wait(), _STOP_SECONDS)
 
 
-async def _describe(arguments: Sequence[str], timeout: float) -> str:
-    """What the device offers once these arguments are set."""
+async def list_devices(timeout: float) -> dict[str, str]:
+    """Return the maker and model of each device that SANE finds, by the device's name."""
+    command = "scanimage", "--formatted-device-list=%d\t%v %m%n"
+    async with _running(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            output, _ = await asyncio.wait_for(process.communicate(), timeout)
+        except TimeoutError:
+            raise ScannerError("the search for scanners does not end; try again") from None
+    return dict(re.findall(r"^(.+?)\t(.*)$", output.decode(errors="replace"), re.M))
+
+
+async def describe(arguments: Sequence[str], timeout: float) -> str:
+    """Return what the device offers once these arguments are set, as `scanimage` lists it."""
     command = ["scanimage", *arguments, "--all-options"]
     async with _running(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
@@ -127,7 +139,7 @@ class Scanner:
             raise ScannerError("scanimage is not installed; install SANE (sane-utils on Debian)")
         size = settings.paper_size(paper) if paper else None
         arguments = [f"--device-name={name}"] if name else []
-        described = await _describe(arguments, timeout)
+        described = await describe(arguments, timeout)
         if not name and (default := re.search(r"device `(.+)':$", described, re.M)):
             # Pinned, so that each batch does not search for devices again.
             name = default[1]
@@ -141,7 +153,7 @@ class Scanner:
         if "--resolution" in offered:
             arguments += ["--resolution", str(resolution)]
         # The sides and the area that are on offer depend on all that.
-        offered = settings.parse(await _describe([*arguments, *options], timeout))
+        offered = settings.parse(await describe([*arguments, *options], timeout))
         is_fed = settings.is_feeder(tray) or bool(feeding)
         has_feeder = is_fed or "--batch-count=-1" in options
         is_named = source is not None or any("duplex" in option.lower() for option in options)
@@ -159,9 +171,19 @@ class Scanner:
         return cls((*arguments, *options), *found)
 
     async def batch(
-        self, folder: Path, first: int, on_output: Callable[[], None], inherit: Sequence[int] = ()
+        self,
+        folder: Path,
+        first: int,
+        on_output: Callable[[], None],
+        inherit: Sequence[int] = (),
+        stop: asyncio.Event | None = None,
     ) -> str | None:
-        """Scan to `folder`, as images numbered from `first`. Returns the fault, if there is one."""
+        """Scan to `folder`, as images numbered from `first`. Returns the fault, if there is one.
+
+        Once `stop` is set, the sheet that is on its way is given up, and the fault is STOPPED.
+        """
+        if stop and stop.is_set():
+            return STOPPED
         pattern = f"{str(folder).replace('%', '%%')}/%d{scan_output.RAW_SUFFIX}"
         batch = ["--format=pnm", f"--batch={pattern}", f"--batch-start={first}", "--batch-print"]
         command = ["sh", "-c", _RECORDING, str(folder), *self.arguments, *batch]
@@ -178,4 +200,6 @@ class Scanner:
                     on_output()
                 elif time.monotonic() - news_at > self.timeout:
                     return f"the scanner gave nothing for {self.timeout:g} s"
+                if stop and stop.is_set() and shell.returncode is None:
+                    return STOPPED
         return fault_of_batch(folder)

@@ -70,10 +70,14 @@ def unattended(wait: float = 0) -> Attendant:
 class Scan:
     """Scans one document into a session.
 
-    The same `session_id` again resumes the scan, however it stopped.
+    The same `session_id` again resumes the scan, however it stopped. Setting `stop` ends the batch
+    as a jam would.
     """
 
-    def __init__(self, session_id: str, sides: Sides = "simplex") -> None:
+    def __init__(
+        self, session_id: str, sides: Sides = "simplex", stop: asyncio.Event | None = None
+    ) -> None:
+        self._stop = stop
         self._spool = Spool(session_id, sides)
         self._news = asyncio.Event()
         self._is_scanning = False
@@ -176,7 +180,7 @@ class Scan:
         fault: str | None = "interrupted"
         try:
             lock = spool.device_lock.descriptor
-            fault = await scanner.batch(spool.folder, before + 1, self._landed, [lock])
+            fault = await scanner.batch(spool.folder, before + 1, self._landed, [lock], self._stop)
         finally:
             spool.end_batch(fault is not None)
             self._news.set()

@@ -71,11 +71,20 @@ def choose_source(offered: Sequence[str], asked: str | None, duplex: bool) -> st
     return found[0] if found else None
 
 
+def _has_duplex_mode(options: Options) -> bool:
+    return "--adf-mode" in options and "Duplex" in options["--adf-mode"].offers
+
+
+def has_duplex_option(options: Options) -> bool:
+    """Return whether an option makes the source that is set scan both sides."""
+    return _has_duplex_mode(options) or "--duplex" in options
+
+
 def for_sides(options: Options, source: str | None, duplex: bool, is_named: bool) -> list[str]:
     """Return the arguments that give both sides of each sheet, or one, from this source."""
     if "duplex" in (source or "").casefold():
         return []
-    if "--adf-mode" in options and "Duplex" in options["--adf-mode"].offers:
+    if _has_duplex_mode(options):
         return ["--adf-mode", "Duplex" if duplex else "Simplex"]
     if "--duplex" in options:
         return [f"--duplex={'yes' if duplex else 'no'}"]

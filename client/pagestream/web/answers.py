@@ -28,6 +28,10 @@ class GatewayInfo(results.ServerInfo):
 
     can_scan: bool
     signed_in: bool
+    # What a browser's tab gives as `account`, in the query of each of its later requests.
+    account: str
+    # Those of the files in a folder that hold pages.
+    page_suffixes: list[str]
     formats: list[FormatChoice]
 
 
@@ -104,6 +108,24 @@ class Scanned(BaseModel):
     """Says why the scanner has stopped, or has null once the document is finished."""
 
     pause: Annotated[scanner.Pause, AS_JSON] | None
+
+
+class Scanners(BaseModel):
+    """Lists the scanners that SANE finds."""
+
+    scanners: list[Annotated[scanner.ScannerChoice, AS_JSON]]
+
+
+class ScanState(BaseModel):
+    """Says whether the scanner is scanning into a session."""
+
+    is_running: bool
+
+
+class Crops(BaseModel):
+    """Says whether a PDF may show a photo cropped, which `original_images` would keep whole."""
+
+    is_possible: bool
 
 
 class TextChange(BaseModel):

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from fastapi import Depends, Request
@@ -17,6 +17,35 @@ T = TypeVar("T")
 COOKIE = "pagestream_token"
 # In seconds. A session that is only for one answer expires, in case the gateway is killed.
 BRIEFLY = 3600
+
+
+class RunningScan(NamedTuple):
+    """Names the device that a scan uses, if one was named, and holds what stops the scan."""
+
+    device: str | None
+    stop: asyncio.Event
+
+
+class SignIn(NamedTuple):
+    """Holds what the cookie of a browser says: whose token it is, and the token."""
+
+    account: str
+    token: str
+
+    @classmethod
+    def of(cls, request: Request) -> "SignIn":
+        """Read a request's cookie. Both parts are empty if it has none."""
+        account, _, token = request.cookies.get(COOKIE, "").partition(":")
+        return cls(account, token) if token else cls("", "")
+
+    def __str__(self) -> str:
+        return f"{self.account}:{self.token}"
+
+
+def bearer_token(request: Request) -> str | None:
+    """Return the token of the request's Authorization header, if it has one."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else None
 
 
 @dataclass
@@ -34,11 +63,14 @@ class Gateway:
     language: str | None = None
     # The server's, once it has been asked.
     max_input_bytes: int = 0
+    # The scans that are under way, by their sessions' ids.
+    scans: dict[str, RunningScan] = field(default_factory=dict)
 
     def client_for(self, request: Request) -> AsyncClient:
         """Return a client with the caller's token: that of the header, or else of the cookie."""
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        token = token if scheme.lower() == "bearer" else request.cookies.get(COOKIE, "")
+        token = bearer_token(request)
+        if token is None:
+            token = SignIn.of(request).token
         return self.client.with_token(token) if token else self.client
 
 

@@ -14,7 +14,7 @@ from pagestream.web.answers import Problem
 # The others say that the request does not fit the state of things, which is 409.
 _BY_REASON = {
     **dict.fromkeys(("INVALID_REQUEST", "NO_SECRET"), 400),
-    "UNAUTHENTICATED": 401,
+    **dict.fromkeys(("UNAUTHENTICATED", "ACCOUNT_CHANGED"), 401),
     **dict.fromkeys(("FORBIDDEN", "QUOTA_EXCEEDED"), 403),
     **dict.fromkeys(("SESSION_NOT_FOUND", "NOT_READ"), 404),
     **dict.fromkeys(("INPUTS_DROPPED", "SCAN_MISSING"), 410),

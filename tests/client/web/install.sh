@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Puts the programs that tests/client/web needs under .cache/web. Needs npm, and `make setup` first.
+# The browsers are the system's: Debian's chromium and firefox-esr.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 uv=$here/../../../.venv/bin/uv

@@ -90,7 +90,7 @@ async def test_the_app_shows_fields_points_to_their_print_corrects_them_and_save
         await press(tab, "Save")
         await expect(total).to_have_text("1488.00")
         await tab.get_by_role("link", name="All documents").click()
-        await tab.locator('.list input[value="first"]').check()
+        await tab.locator('.list li:has([href*="/first"]) input').check()
         async with tab.expect_download() as download:
             await press(tab, "Download the ledger", "Workbook")
         data = (await (await download.value).path()).read_bytes()

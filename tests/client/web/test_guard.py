@@ -79,8 +79,28 @@ async def test_signing_in_sets_a_cookie_that_scripts_and_other_sites_lack(shared
     cookie = (await web.put("/v1/login", json={"token": f"{BOB}\n"})).headers["set-cookie"]
     assert {"HttpOnly", "SameSite=strict"} < set(cookie.split("; "))
     assert (await web.get("/v1/sessions")).status_code == 200
-    await web.delete("/v1/login")
+    await web.delete("/v1/login?account=bob")
     assert (await web.get("/v1/sessions")).status_code == 401
+
+
+async def test_a_cookie_acts_only_for_a_tab_that_names_its_account(shared):
+    web, client = shared
+    await web.put("/v1/login", json={"token": BOB})
+    assert (await web.get("/v1/info?account=alice")).json()["account"] == "bob"
+    refused = [
+        await web.get("/v1/sessions?account=alice"),
+        await web.post("/v1/sessions?account=alice"),
+        await web.post("/v1/sessions?account="),
+        await web.post("/v1/sessions"),
+        await web.delete("/v1/login?account=alice"),
+    ]
+    assert {(each.status_code, each.json()["code"]) for each in refused} == {
+        (401, "ACCOUNT_CHANGED")
+    }
+    await web.post("/v1/sessions?account=bob", json={"id": "his"})
+    await web.post("/v1/sessions", json={"id": "hers"}, headers=bearer(ALICE))
+    assert [info.id for info in await collect(client.with_token(BOB).sessions())] == ["his"]
+    assert [info.id for info in await collect(client.with_token(ALICE).sessions())] == ["hers"]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Refuses other web sites, other users, unknown tokens and large bodies, before a body is read."""
+"""Refuses other web sites, other users, stale tabs, unknown tokens and large bodies."""

@@ -7,7 +7,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from pagestream import errors
 from pagestream.web import problems
 from pagestream.web.gateway import Gateway
-from pagestream.web.guard import bodies, headers, sites, users
+from pagestream.web.guard import accounts, bodies, headers, sites, users
 
 
 class Guard:
@@ -23,8 +23,10 @@ class Guard:
             sites.check_site(request, self._gateway)
             if self._gateway.is_personal:
                 users.check_user(scope)
+            accounts.check_account(request)
             receive = await bodies.limited(request, self._gateway, receive)
         except (errors.PagestreamError, HTTPException) as error:
             await problems.response(error)(scope, receive, send)
         else:
+            scope["query_string"] = accounts.without_account(scope["query_string"])
             await self._app(scope, receive, send)

@@ -7,7 +7,21 @@
  * @typedef {Schemas["SessionInfo"]} Info
  * @typedef {Schemas["GatewayInfo"]} Server
  * @typedef {Schemas["Document"]} Part
+ * @typedef {Schemas["LibraryRow"]} Row
  */
+
+/** Has the events "answered", and "refused" if the gateway no longer knows who this tab is. */
+export const access = new EventTarget();
+// Each request names it, so that the gateway can refuse a tab of someone who has signed out.
+let account = "";
+
+/** @param {string} name */
+export const actAs = (name) => void (account = name);
+
+export const randomKey = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
 
 export class ApiError extends Error {
   /**
@@ -19,6 +33,8 @@ export class ApiError extends Error {
     this.code = code;
   }
 }
+
+export const unreachable = () => new ApiError("the gateway does not answer", "UNREACHABLE");
 
 /** @param {unknown} error */
 export const codeOf = (error) => (error instanceof ApiError ? error.code : "");
@@ -34,8 +50,52 @@ export function url(route, { path, query }) {
   for (const [name, value] of Object.entries(path ?? {})) {
     address = address.replace(`{${name}}`, encodeURIComponent(String(value)));
   }
-  const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
+  const given = Object.entries({ ...query, account }).filter(([, value]) => value !== undefined);
   return `${address}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+}
+
+/**
+ * @param {number} status
+ * @param {string} body
+ */
+function refusal(status, body) {
+  if (status === 401) access.dispatchEvent(new Event("refused"));
+  // A proxy in front of the gateway answers in its own way.
+  if (!body.startsWith("{")) {
+    if ([502, 503, 504].includes(status)) return unreachable();
+    return new ApiError(
+      "the web server refuses it",
+      status === 413 ? "INPUT_TOO_LARGE" : "INTERNAL",
+    );
+  }
+  const { message, code } = JSON.parse(body);
+  return new ApiError(message, code);
+}
+
+/**
+ * Waits for a step of a request, which fails only if the connection does.
+ * @template T
+ * @param {Promise<T>} step
+ */
+export const connected = (step) => step.catch(() => Promise.reject(unreachable()));
+
+/**
+ * Returns the response, unless it is an error.
+ * @template {Route} R
+ * @param {R} route
+ * @param {Details<R>} details
+ */
+export async function request(route, details) {
+  const [method] = route.split(" ");
+  const { json, signal } = details;
+  const sent = json && {
+    body: JSON.stringify(json),
+    headers: { "Content-Type": "application/json" },
+  };
+  const response = await connected(fetch(url(route, details), { method, signal, ...sent }));
+  if (!response.ok) throw refusal(response.status, await connected(response.text()));
+  access.dispatchEvent(new Event("answered"));
+  return response;
 }
 
 /**
@@ -46,32 +106,36 @@ export function url(route, { path, query }) {
  * @returns {Promise<Answer<R>>}
  */
 export async function call(route, details) {
-  const [method] = route.split(" ");
-  const { json, body, header } = details;
-  const sent = json
-    ? { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } }
-    : { body, headers: /** @type {HeadersInit | undefined} */ (header) };
-  return answerOf(await request(url(route, details), { method, ...sent }));
-}
-
-/** @param {Response} response */
-function answerOf(response) {
+  const response = await request(route, details);
   const isJson = response.headers.get("Content-Type") === "application/json";
-  return response.status !== 204 && isJson ? response.json() : response.text();
+  return connected(response.status !== 204 && isJson ? response.json() : response.text());
 }
 
 /**
- * Returns the response, unless it is an error.
- * @param {string} address
- * @param {RequestInit} [options]
+ * Sends a file as the body. Unlike `fetch`, it can tell how much has gone.
+ * @template {Route} R
+ * @param {R} route
+ * @param {Details<R>} details
+ * @param {Blob} file
+ * @param {(bytes: number) => void} onProgress
+ * @returns {Promise<Answer<R>>}
  */
-export async function request(address, options) {
-  const response = await fetch(address, options).catch(() => {
-    throw new ApiError("Pagestream does not answer; check that it is running", "UNREACHABLE");
+export async function post(route, details, file, onProgress) {
+  details.signal?.throwIfAborted();
+  const xhr = new XMLHttpRequest();
+  xhr.open("POST", url(route, details));
+  for (const [name, value] of Object.entries(details.header ?? {})) {
+    xhr.setRequestHeader(name, String(value));
+  }
+  xhr.upload.onprogress = ({ loaded }) => onProgress(loaded);
+  details.signal?.addEventListener("abort", () => xhr.abort());
+  await new Promise((resolve) => {
+    xhr.onloadend = resolve;
+    xhr.send(file);
   });
-  if (response.ok) return response;
-  const answer = await answerOf(response);
-  throw new ApiError(answer.message ?? `the answer was ${response.status}; try again`, answer.code);
+  if (!xhr.status) throw unreachable();
+  if (xhr.status !== 200) throw refusal(xhr.status, xhr.responseText);
+  return JSON.parse(xhr.responseText);
 }
 
 /** @param {Run[]} runs */
@@ -80,6 +144,12 @@ export const numbersIn = (runs) =>
     Array.from({ length: last - first + 1 }, (_, at) => first + at),
   );
 
-/** @param {Info} info */
-export const nameOf = (info) =>
-  info.title || (info.labels.source === "scanner" ? "Scan" : info.inputs[0]?.name || info.session);
+/** @param {string} name */
+export const stemOf = (name) => name.replace(/(?<=.)\.[a-z][a-z0-9]{1,3}$/i, "");
+
+/**
+ * Returns a session's name. One that has no file yet is called after the file that it waits for.
+ * @param {Info} info
+ */
+export const nameOf = ({ title, inputs, labels }) =>
+  title || stemOf(inputs[0]?.name || labels.name || "Untitled");

@@ -25,7 +25,7 @@ type Json<O> = O extends { requestBody?: { content: { "application/json": infer 
 /** What a request to a route holds. */
 export type Details<R extends Route> = Omit<Operations[R]["parameters"], "cookie"> & {
   json?: Json<Operations[R]>;
-  body?: Blob;
+  signal?: AbortSignal;
 };
 
 /** What a route answers with. It is an empty string if the answer has no body. */
