@@ -24,8 +24,8 @@ _KINDS = {
 # The style sheet indents the items of a list down to this level.
 _DEEPEST_ITEM = 6
 
-# Some text, and the model's confidence in it if it is a doubtful word.
-_Piece = tuple[str, float | None]
+# Some text, and the doubtful word that it is, if it is one.
+_Piece = tuple[str, Word | None]
 
 
 class Image(NamedTuple):
@@ -57,7 +57,7 @@ def _pieces(text: str, start: int, doubtful: list[Word]) -> Iterator[_Piece]:
         at = word.offset - start
         if at >= done and word.text and text.startswith(word.text, at):
             yield text[done:at], None
-            yield word.text, word.confidence
+            yield word.text, word
             done = at + len(word.text)
     yield text[done:], None
 

@@ -1,26 +1,21 @@
-// What a person can do to a document, or to one of its pages.
+// The menus of a document and of its pages.
 
-import { call, codeOf } from "./api.js";
+import { libraryLink } from "./address.js";
+import { call } from "./api.js";
+import * as changes from "./changes.js";
 import { remove, rename } from "./filing.js";
-import { askFor, confirm, menu, notify } from "./ui.js";
+import { readingChooser } from "./reading.js";
+import { showShortcuts } from "./shortcuts.js";
+import { askForRule } from "./splitting.js";
+import { ask, askFor, confirm, h, menu, notify } from "./ui.js";
 
-/**
- * @import { Schemas } from "./routes.js"
- * @import { DocumentView } from "./document.js"
- */
+/** @import { DocumentView } from "./document.js" */
 
-const RULES = {
-  "": "No rule",
-  blank: "At blank sheets",
-  "blank:simplex": "At blank sheets, scanned on one side",
-  "blank:duplex": "At blank sheets, scanned on both sides",
-  barcode: "At barcodes",
-  file: "At each file",
-};
+const LOSES_CORRECTIONS = "The new reading replaces the corrections that were made to this page.";
 
 /** @param {DocumentView} view */
 export async function copy({ info, path }) {
-  if (!isSecureContext) throw new Error("a browser copies only over HTTPS; download the Markdown");
+  if (!isSecureContext) throw new Error("a browser copies only over HTTPS; use Download instead");
   const partial = info.state !== "complete";
   const text = call("GET /v1/sessions/{id}/export", { path, query: { partial } });
   // Safari takes only what is promised during the click.
@@ -29,43 +24,89 @@ export async function copy({ info, path }) {
   notify(partial ? "The pages that are read so far are copied." : "The Markdown is copied.");
 }
 
+/**
+ * Renames the whole document, or one part of it.
+ * @param {DocumentView} view
+ * @param {import("./api.js").Row} [row]
+ */
+export async function renameWithUndo(view, row) {
+  const { title } = row ?? view.info;
+  if (await view.change(rename(row ?? { ...view.info, title: view.name })))
+    view.history.note(changes.renaming(view, row?.part ?? 0, title));
+}
+
 /** @param {DocumentView} view */
 export function documentMenu(view) {
-  const split = (/** @type {string} */ rule) => () => view.split({ rule });
-  const rules = () =>
-    menu(
-      "Split into documents",
-      Object.entries(RULES).map(([rule, label]) => [label, split(rule)]),
-    );
-  menu(view.name, [
+  const { history, name } = view;
+  const info = { ...view.info, title: name };
+  menu(name, [
+    Boolean(history.next) && [`Redo ${history.next?.name}`, () => history.redo()],
     ["Add pages…", () => view.tray.offer("Add pages")],
-    ["Split into documents…", rules],
-    ["Rename…", () => rename({ ...view.info, title: view.name }).then(() => view.refresh())],
-    [
-      "Delete…",
-      async () => (await remove({ ...view.info, title: view.name })) && (location.hash = "#/"),
-    ],
+    ["Split into documents…", () => askForRule(view)],
+    ["Rename…", () => renameWithUndo(view)],
+    ["Delete…", async () => (await remove(info)) && (location.hash = libraryLink())],
+    matchMedia("(any-pointer: fine)").matches && ["Keys", showShortcuts],
   ]);
+}
+
+/**
+ * Returns a page's result, with every change so far.
+ * @param {DocumentView} view
+ * @param {number} number
+ */
+async function resultOf(view, number) {
+  await view.saving.settled;
+  const path = { ...view.path, position: view.positionOf(number) };
+  return call("GET /v1/sessions/{id}/positions/{position}", { path });
+}
+
+/** @type {WeakMap<Element, {revision: number, rotation: number}>} The latest turn, by page. */
+const turns = new WeakMap();
+
+/**
+ * @param {DocumentView} view
+ * @param {number} number
+ * @param {number} degrees
+ */
+async function rotate(view, number, degrees) {
+  const page = await resultOf(view, number);
+  // A turn that is still being read is not in the result yet.
+  const turn = turns.get(view.sheets.placeOf(number));
+  const isUnderWay = turn?.revision === page.revision;
+  if (page.corrected && !isUnderWay)
+    if (!(await confirm("Rotate this page?", "Rotate", LOSES_CORRECTIONS))) return;
+  const rotation = ((isUnderWay ? turn : page).rotation + degrees) % 360;
+  await view.history.make(changes.reading(view, number, { rotation }));
+  turns.set(view.sheets.placeOf(number), { revision: page.revision, rotation });
 }
 
 /**
  * @param {DocumentView} view
  * @param {number} number
- * @param {Schemas["Retry"]} how
  */
-async function retry(view, number, how) {
-  const path = { ...view.path, number };
-  const request = (/** @type {Schemas["Retry"]} */ json) =>
-    view.change(call("POST /v1/sessions/{id}/pages/{number}/retry", { path, json }));
-  try {
-    await request(how);
-  } catch (error) {
-    if (codeOf(error) !== "PAGE_CORRECTED") throw error;
-    const why = "The corrections that were made to its text will be lost.";
-    if (!(await confirm("Read this page again?", "Read again", why))) return;
-    await request({ ...how, discard_corrections: true });
-  }
-  notify("The page is being read again.");
+async function readAgain(view, number) {
+  const page = await resultOf(view, number);
+  const language = page.language || view.info.language;
+  const chooser = readingChooser(view.server, { engine: page.engine, language });
+  const warning = page.corrected && h("p", {}, LOSES_CORRECTIONS);
+  if (!(await ask(`Read page ${page.position} again`, "Read again", chooser.element, warning)))
+    return;
+  const chosen = chooser.value();
+  const how = { ...chosen, language: chosen.language ?? (language ? "auto" : undefined) };
+  await view.history.make(changes.reading(view, number, how));
+}
+
+/**
+ * @param {DocumentView} view
+ * @param {number} number
+ */
+async function move(view, number) {
+  const from = view.positionOf(number);
+  const range = { type: "number", min: "1", max: String(view.order.length), value: String(from) };
+  const to = Number(await askFor(`Move page ${from}`, "Move", "New position", range));
+  if (!to || to === from) return;
+  await view.history.make(changes.move(view, number, to));
+  await view.sheets.show(number);
 }
 
 /**
@@ -73,63 +114,29 @@ async function retry(view, number, how) {
  * @param {number} number
  */
 export function pageMenu(view, number) {
-  const { order } = view;
-  const at = order.indexOf(number);
-  const path = { ...view.path, number };
-
-  const turn = (/** @type {number} */ degrees) => async () => {
-    const { rotation } = await call("GET /v1/sessions/{id}/positions/{position}", {
-      path: { ...view.path, position: at + 1 },
+  const { order, history, tray } = view;
+  const position = view.positionOf(number);
+  const isRead = number <= view.info.pages_done;
+  const accept = () =>
+    history.make({
+      ...changes.correction(view, number, "check", { accept: true }),
+      said: `Page ${position} is marked as checked.`,
     });
-    await retry(view, number, { rotation: (rotation + degrees) % 360 });
-  };
-  async function move() {
-    const range = { type: "number", min: "1", max: String(order.length), value: String(at + 1) };
-    const to = await askFor(`Move page ${at + 1}`, "Move", "New position", range);
-    if (to === null || Number(to) === at + 1) return;
-    const behind = (/** @type {number} */ after = 0) =>
-      view.change(call("POST /v1/sessions/{id}/pages/{number}/move", { path, query: { after } }));
-    await behind(order.toSpliced(at, 1)[Number(to) - 2]);
-    notify(`Page ${at + 1} is now page ${to}.`, { undo: () => behind(order[at - 1]) });
-  }
-  async function leaveOut() {
-    await view.exclude(number);
-    const undo = () => view.exclude(number, { undo: true });
-    notify(`Page ${at + 1} is left out.`, { undo });
-  }
-  async function rescan() {
-    const why = "The new scan takes the place of this one and of its text.";
-    if (await confirm(`Rescan page ${at + 1}?`, "Continue", why))
-      view.tray.offer("Rescan", { replace: number });
-  }
-  async function addText() {
-    const text = await askFor("Add a paragraph", "Add", "Text");
-    if (text) await view.correct(number, { new: text });
-  }
-  async function accept() {
-    const why = "Its flag and the marks on its doubtful words are removed.";
-    if (await confirm("Is this page right as it stands?", "Mark as checked", why))
-      await view.correct(number, { accept: true });
-  }
-  const engines = () =>
-    menu(
-      "Read again with",
-      view.server.engines.map((engine) => [engine, () => retry(view, number, { engine })]),
-    );
-  const begins = view.parts.some(({ pages }) => pages.first === at + 1);
-  const split = () => view.split(begins ? { join: [number] } : { before: [number] });
-
-  menu(`Page ${at + 1}`, [
-    ["Rotate right", turn(90)],
-    ["Rotate left", turn(270)],
-    ["Turn upside down", turn(180)],
-    order.length > 1 && ["Move…", move],
-    ["Leave out", leaveOut],
-    ["Rescan…", rescan],
-    ["Insert before…", () => view.tray.offer("Insert pages", { after: order[at - 1] ?? 0 })],
-    ["Read again…", engines],
-    at > 0 && [begins ? "Join to the document before" : "Start a new document here", split],
-    ["Add a paragraph…", addText],
-    ["Mark as checked…", accept],
+  const join = () => history.make(changes.split(view, "join", "POST", { join: [number] }));
+  const split = () => history.make(changes.split(view, "split", "POST", { before: [number] }));
+  const begins = Boolean(view.parts.headingOf(number));
+  menu(`Page ${position}`, [
+    isRead && ["Mark as checked", accept],
+    isRead && ["Add a paragraph", () => view.editor.addParagraph(number)],
+    isRead && ["Rotate right", () => rotate(view, number, 90)],
+    isRead && ["Rotate left", () => rotate(view, number, 270)],
+    isRead && ["Turn upside down", () => rotate(view, number, 180)],
+    isRead && ["Read again…", () => readAgain(view, number)],
+    ["Rescan…", () => tray.offer(`Rescan page ${position}`, { replace: number })],
+    ["Insert before…", () => tray.offer("Insert pages", { after: order[position - 2] ?? 0 })],
+    order.length > 1 && ["Move…", () => move(view, number)],
+    ["Leave out", () => history.make(changes.exclusion(view, number, true))],
+    position > 1 && begins && ["Join to the document before", join],
+    position > 1 && !begins && ["Start a new document here", split],
   ]);
 }

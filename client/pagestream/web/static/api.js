@@ -6,7 +6,6 @@
  * @typedef {Schemas["Run"]} Run
  * @typedef {Schemas["SessionInfo"]} Info
  * @typedef {Schemas["GatewayInfo"]} Server
- * @typedef {Schemas["Document"]} Part
  * @typedef {Schemas["LibraryRow"]} Row
  */
 

@@ -13,9 +13,18 @@
 
 const PREFIX = "pagestream.draft:";
 
+// A browser that is set to keep no site's data throws at the very mention of its storage.
+const storage = (() => {
+  try {
+    return localStorage;
+  } catch {
+    return undefined;
+  }
+})();
+
 /** Lists each draft's name in the storage, with whose it is and of which session. */
 const stored = () =>
-  Object.keys(localStorage)
+  Object.keys(storage ?? {})
     .filter((name) => name.startsWith(PREFIX))
     .map((name) => {
       const [tenant, session] = JSON.parse(name.slice(PREFIX.length));
@@ -61,7 +70,7 @@ export class Drafts {
 
   /** @param {Draft} draft */
   forget(draft) {
-    localStorage.removeItem(this.#nameOf(draft));
+    storage?.removeItem(this.#nameOf(draft));
   }
 
   /** @param {Draft} draft */

@@ -1,7 +1,9 @@
 // Shows a document's fields beside its first page. Pointing at one shows its print.
 
-import { call } from "./api.js";
-import { askFor, attempt, button, h, notify, sentence } from "./ui.js";
+import { call, codeOf } from "./api.js";
+import { fieldCorrection } from "./changes.js";
+import { outline, reveal } from "./scans.js";
+import { askFor, button, h, sentence } from "./ui.js";
 
 /**
  * @import { Schemas } from "./routes.js"
@@ -42,6 +44,10 @@ export class Fields {
   /** @type {Map<number, Found>} By the number of each document's first page. */
   #found = new Map();
   #asked = "";
+  /** @type {Promise<void> | undefined} Resolves when the latest answer is shown. */
+  fetched;
+  /** Whether a value is being typed. */
+  hasTyped = false;
   #view;
 
   /** @param {import("./document.js").DocumentView} view */
@@ -49,21 +55,40 @@ export class Fields {
     this.#view = view;
   }
 
+  /**
+   * Returns each document's fields, by the number of its first page.
+   * @param {AbortSignal} [signal]
+   */
+  async fetch(signal) {
+    const details = { path: this.#view.path, query: { partial: true }, signal };
+    const { documents } = await call("GET /v1/sessions/{id}/fields", details);
+    return new Map(documents.map((found) => [found.files[0]?.numbers.first, found]));
+  }
+
   /** Fetches them again, if the session has changed. */
-  async update() {
-    const { info, path, signal, hasEnded, parts } = this.#view;
-    const state = JSON.stringify([info.last_event_id, info.split, parts.map((p) => p.pages)]);
+  update() {
+    const { info, hasEnded } = this.#view;
+    const { last_event_id, split, split_before, split_joined } = info;
+    const state = JSON.stringify([last_event_id, split, split_before, split_joined]);
     if (state === this.#asked || !info.pages_done) return;
     if (!hasEnded && !info.idle && info.pages_done > MOST_WHILE_READING) return;
+    const waits = !hasEnded || (Boolean(this.#asked) && info.pages_done > MOST_WHILE_READING);
     this.#asked = state;
-    if (!hasEnded) await new Promise((resolve) => setTimeout(resolve, LULL_MS));
-    if (state !== this.#asked || signal.aborted) return;
-    const query = { partial: true };
+    this.fetched = this.#show(state, waits);
+  }
+
+  /**
+   * @param {string} state
+   * @param {boolean} waits
+   */
+  async #show(state, waits) {
+    if (waits) await new Promise((resolve) => setTimeout(resolve, LULL_MS));
+    if (state !== this.#asked || this.#view.signal.aborted) return;
     // The view reports an outage itself, and asks again after it.
-    const answer = await call("GET /v1/sessions/{id}/fields", { path, query }).catch(() => null);
+    const found = await this.fetch().catch(() => null);
     if (state !== this.#asked) return;
-    if (!answer) return void (this.#asked = "");
-    this.#found = new Map(answer.documents.map((found) => [found.files[0]?.numbers.first, found]));
+    if (!found) return void (this.#asked = "");
+    this.#found = found;
     for (const sheet of this.#view.sheets.pages.querySelectorAll(".sheet")) this.addTo(sheet);
   }
 
@@ -135,21 +160,18 @@ export class Fields {
    */
   #pointing(element, { page, box }) {
     if (!page || !box) return element;
-    const [left, top, right, bottom] = box;
-    const mark = h("div", { className: "print" });
-    const place = { left, top, width: right - left, height: bottom - top };
-    for (const [name, share] of Object.entries(place))
-      mark.style.setProperty(name, `${100 * share}%`);
-    const scan = () => this.#view.sheets.pages.querySelector(`[data-number="${page}"] figure`);
+    const mark = outline(box, "print");
     const show = () => {
+      const place = this.#view.sheets.placeOf(page);
       for (const other of document.querySelectorAll(".print")) other.remove();
-      scan()?.append(mark);
+      place.querySelector("figure")?.append(mark);
+      reveal(place, box);
     };
     element.addEventListener("mouseenter", show);
     element.addEventListener("focusin", show);
     for (const kind of ["mouseleave", "focusout"])
       element.addEventListener(kind, () => mark.remove());
-    const position = this.#view.order.indexOf(page) + 1;
+    const position = this.#view.positionOf(page);
     if (!this.#found.has(page) && element.tagName === "DD") {
       const goThere = () => this.#view.sheets.show(page).then(show);
       element.append(button(`page ${position}`, goThere, { className: "elsewhere" }));
@@ -163,18 +185,21 @@ export class Fields {
    * @param {Field} field
    */
   async #correct(number, name, field) {
-    const path = { ...this.#view.path, number, name };
-    const route = "/v1/sessions/{id}/pages/{number}/fields/{name}";
-    const save = (/** @type {string} */ value) =>
-      this.#view.change(call(`PUT ${route}`, { path, json: { value } }));
-    const withdraw = () => this.#view.change(call(`DELETE ${route}`, { path }));
-    const label = field.text ? `${LABELS[name]}, printed as ${field.text}` : LABELS[name];
+    let label = field.text ? `${LABELS[name]}, printed as ${field.text}` : LABELS[name];
     const type = field.type === "date" ? "date" : "text";
-    const input = { value: shown(field), required: false, type };
-    const typed = await askFor("Correct the field", "Save", label, input);
-    if (typed === null) return;
-    await save(typed);
-    const undo = field.source === "correction" ? () => save(shown(field)) : withdraw;
-    notify("The correction is saved.", { undo: () => attempt(undo) });
+    // A value that is refused is offered again, with the reason.
+    for (let value = shown(field); ;) {
+      const input = { value, required: false, type, oninput: () => (this.hasTyped = true) };
+      const typed = await askFor("Correct the field", "Save", label, input);
+      this.hasTyped = false;
+      if (typed === null) return;
+      try {
+        return await this.#view.history.make(fieldCorrection(this.#view, number, name, typed));
+      } catch (error) {
+        if (codeOf(error) !== "INVALID_REQUEST") throw error;
+        label = sentence(error);
+        value = typed;
+      }
+    }
   }
 }

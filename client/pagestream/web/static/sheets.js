@@ -1,10 +1,11 @@
 // Keeps a place and a thumbnail for each page, and fetches only those that are in sight.
 
-import { pageMenu } from "./actions.js";
 import { call, numbersIn, url } from "./api.js";
-import { download } from "./downloads.js";
-import { FIELDS } from "./editing.js";
-import { button, count, h, sentence } from "./ui.js";
+import { exclusion } from "./changes.js";
+import { within } from "./places.js";
+import { fitTables } from "./scans.js";
+import { equip, swap, waitingSheet } from "./sheet.js";
+import { button, h, sentence, setChildren } from "./ui.js";
 
 /** @import { Schemas } from "./routes.js" */
 
@@ -23,6 +24,8 @@ import { button, count, h, sentence } from "./ui.js";
 // Pages that are only scrolled past are not fetched.
 const SETTLE_MS = 40;
 const RETRY_MS = 3000;
+// A page of which less than this shows below the toolbar has been scrolled past.
+const SLIVER_PX = 120;
 
 export class Sheets {
   pages = h("div", { className: "pages" });
@@ -46,6 +49,8 @@ export class Sheets {
         if (isIntersecting) setTimeout(() => this.resume(number), SETTLE_MS);
       }
     });
+    const refit = () => within(this.pages, ".sheet:has(table)").forEach(fitTables);
+    addEventListener("resize", refit, { signal: view.signal });
     view.signal.addEventListener("abort", () => {
       this.#observer.disconnect();
       this.#inSight.clear();
@@ -70,114 +75,98 @@ export class Sheets {
   /** Puts the pages in the session's order, with a heading before each of its documents. */
   arrange() {
     const view = this.#view;
-    const layout = JSON.stringify([view.info.order, view.info.excluded, view.parts]);
+    const headings = view.order.map((number) => view.parts.headingOf(number));
+    const layout = JSON.stringify([view.info.order, view.info.excluded, headings.map(Boolean)]);
     if (layout === this.#layout) return;
     this.#layout = layout;
-    const parts = new Map(view.parts.map((part) => [part.pages.first, part]));
     const slots = view.order.map((number, at) => {
       const slot = this.#slot(number);
       slot.isStale ||= slot.position !== at + 1;
       slot.position = at + 1;
       slot.thumb.ariaLabel = `Go to page ${(slot.thumb.dataset.position = String(at + 1))}`;
-      slot.thumb.classList.toggle("begins", at > 0 && parts.has(at + 1));
+      slot.thumb.classList.toggle("begins", at > 0 && Boolean(headings[at]));
       return slot;
     });
-    for (const divider of this.pages.querySelectorAll(".divider")) divider.remove();
-    place(
+    const [anchor] = within(this.pages, ".slot").filter((place) => this.#inSight.has(place));
+    const top = anchor?.getBoundingClientRect().top;
+    setChildren(
       this.pages,
-      slots.map((slot) => slot.place),
+      slots.flatMap(({ place }, at) => (headings[at] ? [headings[at], place] : [place])),
     );
-    place(
+    // Pages and headings that come and go above must not move what the person is looking at.
+    if (anchor?.isConnected && top < 0) scrollBy(0, anchor.getBoundingClientRect().top - top);
+    setChildren(
       this.thumbs,
-      slots.map((slot) => slot.thumb),
+      slots.map(({ thumb }) => thumb),
     );
-    for (const [first, part] of parts) slots[first - 1]?.place.before(this.#divider(part));
     if (slots.length) slots[0].thumb.tabIndex = 0;
     this.leftOut.replaceChildren(...numbersIn(view.info.excluded).map((n) => this.#excluded(n)));
     for (const element of this.#inSight) this.resume(Number(element.getAttribute("data-slot")));
   }
 
-  /** @param {import("./api.js").Part} part */
-  #divider(part) {
-    const { number, title, pages, doubts } = part;
-    const size = count(pages.last - pages.first + 1, "page");
-    const get = button("Download", () => download(this.#view, part), {
-      ariaLabel: `Download document ${number}`,
-    });
-    return h(
-      "div",
-      { className: "divider" },
-      h("b", {}, `Document ${number}`),
-      h("bdi", {}, title),
-      size,
-      get,
-      ...doubts.map((doubt) => h("small", {}, `Check this split: ${doubt}.`)),
-    );
-  }
-
   /** @param {number} number */
   #excluded(number) {
-    const undo = () => this.#view.exclude(number, { undo: true });
-    const picture = this.#image(this.#slot(number), 240, "");
-    return h("div", {}, picture, "Left out", button("Bring back", undo));
+    const bringBack = () => this.#view.history.make(exclusion(this.#view, number, false));
+    const picture = this.#image(this.#slot(number), 240, "", "lazy");
+    return h("div", {}, picture, "Left out", button("Bring back", bringBack));
   }
 
   /**
    * @param {Slot} slot
    * @param {number} edge
    * @param {string} alt
+   * @param {"eager" | "lazy"} loading
    */
-  #image({ number, image }, edge, alt) {
+  #image({ number, image }, edge, alt, loading = "eager") {
     const path = { ...this.#view.path, number };
     const address = url("GET /v1/sessions/{id}/pages/{number}/image", { path, query: { edge } });
     // The gateway ignores `of`, which tells the browser when the image has changed.
     const src = `${address}&of=${encodeURIComponent(image)}`;
-    const element = h("img", { loading: "lazy", src, alt });
+    const element = h("img", { loading, src, alt });
     element.onerror = () => (element.hidden = true);
     return element;
   }
 
-  /** @param {Slot} slot */
-  #waiting(slot) {
-    const title = `Page ${slot.position}`;
-    return h(
-      "section",
-      { className: "sheet waiting", tabIndex: -1 },
-      h(
-        "div",
-        { className: "bar" },
-        h("h2", {}, title),
-        h("span", { className: "number" }, "not read yet"),
-      ),
-      h(
-        "div",
-        { className: "scan" },
-        h("figure", {}, this.#image(slot, 1000, `The scan of ${title}`)),
-      ),
-      h("div", { className: "reading live", dir: "auto" }, slot.text),
-    );
+  /**
+   * Returns whether a page shows something that the server does not have yet, and so must stay.
+   * @param {Slot} slot
+   */
+  #isHeld({ number, place }) {
+    const { editor, saving } = this.#view;
+    const isAhead = editor.number === number || saving.isChanging(number);
+    return isAhead && Boolean(place.querySelector(".sheet"));
   }
 
   /** @param {Slot} slot */
   async #load(slot) {
-    const { path, info } = this.#view;
-    const query = { scan: !(info.drop_inputs && this.#view.hasEnded) };
+    const view = this.#view;
+    const { number, position } = slot;
     const html = await call("GET /v1/sessions/{id}/positions/{position}/view", {
-      path: { ...path, position: slot.position },
-      query,
+      path: { ...view.path, position },
+      query: { scan: !(view.info.drop_inputs && view.hasEnded) },
     });
     // The gateway has escaped the page's text.
     const read = h("template", { innerHTML: html }).content.querySelector("section");
-    if (read && read.dataset.number !== String(slot.number)) return this.#view.refresh();
-    if (slot.place.querySelector("[contenteditable]")) return void (slot.isStale = true);
-    const sheet = read ?? this.#waiting(slot);
-    const ariaLabel = `Change page ${slot.position}`;
-    sheet
-      .querySelector(".bar")
-      ?.append(button("Change", () => pageMenu(this.#view, slot.number), { ariaLabel }));
-    for (const field of sheet.querySelectorAll(FIELDS)) field.setAttribute("tabindex", "0");
-    this.#view.fields.addTo(sheet);
-    swap(slot.place, sheet);
+    if (read && read.dataset.number !== String(number)) {
+      slot.isStale = true;
+      return view.refresh();
+    }
+    const matches = read ? await view.matches.fetch(position) : [];
+    // The answer may be older than a change that was made while it was on its way.
+    slot.isStale ||= this.#isHeld(slot);
+    if (slot.isStale && slot.place.querySelector(".sheet")) return;
+    const fresh = read ?? waitingSheet(position, this.#image(slot, 1000, "The scan"), slot.text);
+    equip(view, number, fresh);
+    view.matches.mark(swap(slot.place, fresh), matches);
+  }
+
+  /**
+   * Fetches a page again, as soon as it is in sight and nothing holds it.
+   * @param {number} number
+   */
+  reload(number) {
+    this.#slot(number).isStale = true;
+    this.resume(number);
   }
 
   /**
@@ -195,8 +184,7 @@ export class Sheets {
 
   /** @param {Slot} slot */
   #bringUpToDate(slot) {
-    if (slot.loading || !slot.isStale || slot.place.querySelector("[contenteditable]"))
-      return slot.loading;
+    if (slot.loading || !slot.isStale || this.#isHeld(slot)) return slot.loading;
     slot.isStale = false;
     const again = (/** @type {number} */ wait) => {
       slot.loading = undefined;
@@ -215,10 +203,9 @@ export class Sheets {
 
   /** @param {Schemas["Page"]} page */
   changed({ number, status, rotation, input }) {
-    const slot = this.#slot(number);
-    Object.assign(slot, { isStale: true, text: "", image: `${input.sequence},${rotation}` });
+    Object.assign(this.#slot(number), { text: "", image: `${input.sequence},${rotation}` });
     this.flag(number, !["ok", "blank"].includes(status));
-    this.resume(number);
+    this.reload(number);
   }
 
   /**
@@ -237,66 +224,43 @@ export class Sheets {
   }
 
   /**
-   * Scrolls to a page and gives it the focus. Returns its element.
+   * Scrolls to a page, or to the heading of the document that it begins. Returns its element.
    * @param {number} number
    */
-  async show(number) {
+  async show(number, { focus = true } = {}) {
     const slot = this.#slot(number);
+    const scroll = () => {
+      const before = slot.place.previousElementSibling;
+      (before?.matches(".divider") ? before : slot.place).scrollIntoView();
+    };
     slot.thumb.scrollIntoView({ block: "nearest", inline: "nearest" });
-    slot.place.scrollIntoView();
+    scroll();
+    await slot.loading;
     await this.#bringUpToDate(slot);
-    slot.place.scrollIntoView();
-    slot.place.querySelector("section")?.focus({ preventScroll: true });
+    scroll();
+    if (focus) slot.place.querySelector("section")?.focus({ preventScroll: true });
     return slot.place;
   }
 
-  /** The position of the page that has the focus, or else the one before the first in sight. */
-  get position() {
-    const seen = [...this.#slots.values()].filter((slot) => this.#inSight.has(slot.place));
-    const focused = [...this.#slots.values()].find((slot) =>
-      slot.place.contains(document.activeElement),
-    );
-    return (
-      focused?.position ??
-      Math.min(...seen.map((slot) => slot.position), this.#view.order.length + 1) - 1
-    );
+  /** @param {number} number */
+  placeOf(number) {
+    return this.#slot(number).place;
   }
-}
 
-/**
- * Makes these the children. One that is already in its place is not touched, and keeps the focus.
- * @param {HTMLElement} parent
- * @param {HTMLElement[]} children
- */
-function place(parent, children) {
-  const wanted = new Set(children);
-  for (const child of [...parent.children])
-    if (!wanted.has(/** @type {HTMLElement} */ (child))) child.remove();
-  let next = parent.firstElementChild;
-  for (const child of children) {
-    if (child === next) next = child.nextElementSibling;
-    else parent.insertBefore(child, next);
+  /** @param {number} number */
+  isInView(number) {
+    const { top, bottom } = this.placeOf(number).getBoundingClientRect();
+    return bottom > SLIVER_PX && top < innerHeight;
   }
-}
 
-/**
- * Shows a page's new HTML, with its scan and the focus kept.
- * @param {HTMLElement} holder
- * @param {HTMLElement} sheet
- */
-function swap(holder, sheet) {
-  const stops = () => [...holder.querySelectorAll("section, button, [tabindex='0']")];
-  const focused = stops().findLastIndex((stop) => stop.contains(document.activeElement));
-  const [old, scan] = [holder.querySelector("img"), sheet.querySelector("img")];
-  if (old?.naturalWidth && old.getAttribute("src") === scan?.getAttribute("src")) {
-    old.alt = scan.alt;
-    scan.replaceWith(old);
+  /** The position of the first page in view. */
+  get firstInView() {
+    return Math.max(this.#view.order.findIndex((number) => this.isInView(number)) + 1, 1);
   }
-  const { top, bottom } = holder.getBoundingClientRect();
-  const isScrolledUpTo = top < 0 && !holder.querySelector(".sheet");
-  holder.replaceChildren(sheet);
-  // The page is rarely as high as the place that was kept for it, and must not push the next.
-  if (isScrolledUpTo) scrollBy(0, holder.getBoundingClientRect().bottom - bottom);
-  holder.querySelector("img")?.dispatchEvent(new Event("load"));
-  /** @type {HTMLElement | undefined} */ (stops()[focused])?.focus({ preventScroll: true });
+
+  /** The element of the page that has the focus, or else of the first in view. */
+  get current() {
+    const focused = document.activeElement?.closest(".slot");
+    return focused ?? this.placeOf(this.#view.order[this.firstInView - 1]);
+  }
 }

@@ -52,7 +52,7 @@ export class Tray {
       const { id, input } = /** @type {CustomEvent} */ (event).detail;
       if (id !== info.session) return;
       if (input && !isTheEnd(input.place))
-        view.history?.stored(input.receipt, input.key, input.place);
+        view.history.stored(input.receipt, input.key, input.place);
       refresh();
     };
     uploading.addEventListener("stored", onStored, { signal });
