@@ -142,10 +142,13 @@ class _Pass:
             return False
         sources = {each.sha256 for each in self._info.inputs}
         # Earlier releases did not note an output's writer.
-        return any(
-            origin.writer == self._writer if origin.writer else origin.sources <= sources
+        own = [
+            origin
             for origin in provenance.origins(path)
-        )
+            if (origin.writer == self._writer if origin.writer else origin.sources <= sources)
+        ]
+        # The file of a document that was deleted from the session may be its only copy.
+        return bool(own) and not any(ranges.holds(self._info.deleted, each.page) for each in own)
 
     def _may_write(self, path: Path, document: Document) -> bool:
         if path.is_symlink():
@@ -192,6 +195,13 @@ class _Pass:
         for doubt in filing.template.doubts(found):
             say(f"check the name of {path.name}, since {doubt}")
 
+    def _first_page(self, document: Document) -> int:
+        """Return the number of a document's first page, even if it came during this pass."""
+        position, known = document.pages.start, ranges.count(self._info.order)
+        if position > known:
+            return self._info.page_count + position - known
+        return ranges.part(self._info.order, position - 1, position)[0].start
+
     async def _write(self, document: Document, path: Path) -> None:
         if not path.parent.resolve().is_relative_to(self._folder.resolve()):
             raise errors.PagestreamError(f"{path.parent} leads out of the folder; move that link")
@@ -206,7 +216,10 @@ class _Pass:
             format_options=self._filing.format_options,
         ) as out:
             out.origin = provenance.Origin(
-                frozenset(document.sources), document.origin, self._writer
+                frozenset(document.sources),
+                document.origin,
+                self._writer,
+                self._first_page(document),
             )
             has_scans = await copy_export(self._session, out, self._screen, False, [document.pages])
         self._is_whole &= has_scans

@@ -63,6 +63,15 @@ def stack(home):
     (home / "stack.tif").write_bytes(pages.as_tiff(sheets))
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("stack")
+def test_the_file_of_a_deleted_document_is_neither_removed_nor_replaced(run, client):
+    run("read stack.tif --session thinned --split blank -o out --name {n}.md")
+    client.session("thinned").delete_document(4)
+    run("export thinned -o out/ --name {n}.md")
+    assert filed() == {"1.md": [1, 2], "2.md": [3], "2-2.md": [4]}
+
+
 @pytest.mark.usefixtures("stack")
 def test_a_wrong_split_is_changed_without_reading_again(run, home, client):
     printed = run("read stack.tif --session stack --split blank -o out --name {n}.md").stdout

@@ -24,6 +24,8 @@ class Origin:
     part: str = ""
     # A word for the session that filed it as one of its documents.
     writer: str = ""
+    # The number of that document's first page in the session, or 0 if it is not known.
+    page: int = 0
 
     @classmethod
     def parse(cls, line: str) -> "Origin":
@@ -31,10 +33,12 @@ class Origin:
         words = line.split()
         named = dict(word.split("=", 1) for word in words if "=" in word)
         sources = frozenset(word for word in words if "=" not in word)
-        return cls(sources, named.get("part", ""), named.get("writer", ""))
+        return cls(
+            sources, named.get("part", ""), named.get("writer", ""), int(named.get("page", 0))
+        )
 
     def __str__(self) -> str:
-        named = {"part": self.part, "writer": self.writer}
+        named = {"part": self.part, "writer": self.writer, "page": self.page}
         return " ".join([*sorted(self.sources), *(f"{k}={v}" for k, v in named.items() if v)])
 
 
