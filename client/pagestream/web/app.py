@@ -71,6 +71,9 @@ class Server(uvicorn.Server):
 
     async def serve_on(self, listener: socket.socket) -> None:
         """Serve until cancelled."""
+        # asyncio sets this only on sockets of its own. Without it, an answer's body waits 40 ms
+        # for its headers to be acknowledged. Connections inherit it from the listener.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             await self.serve([listener])
         finally:
