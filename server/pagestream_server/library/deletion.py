@@ -53,12 +53,16 @@ class Deletion:
             session.split = {"before": sorted(other[0].start for other in self.others)}
 
 
-def _with_surroundings(order: PageOrder, own: Runs, previous: Runs) -> list[range]:
+def _with_surroundings(session: SessionRecord, own: Runs, previous: Runs) -> list[range]:
     """Return a part's pages, with the excluded ones among them and the separators before them."""
+    order = PageOrder.of(session)
     first = ranges.position(order.places, own[0].start)
     last = ranges.position(order.places, own[-1][-1])
     start = ranges.position(order.places, previous[-1][-1]) if previous else 0
-    separators = ranges.without(ranges.part(order.places, start, first - 1), order.excluded)
+    # A page that is not read yet is in no part either, but it is no separator.
+    unread = ranges.span(session.pages_done + 1, session.page_count)
+    between = ranges.part(order.places, start, first - 1)
+    separators = ranges.without(between, [*order.excluded, unread])
     spanned = ranges.part(order.places, first - 1, last)
     return ranges.without(ranges.merged([*separators, *spanned]), order.deleted)
 
@@ -85,7 +89,7 @@ async def plan(readers: Readers, session: SessionRecord, number: int, version: s
     if version not in ("", own_version):
         raise _changed(session)
     order, others = PageOrder.of(session), [pages for pages, _ in parts]
-    pages = _with_surroundings(order, own, others[at - 1] if at else [])
+    pages = _with_surroundings(session, own, others[at - 1] if at else [])
     deletion = Deletion(session, own, pages, others)
     after = replace(
         session, layout=order.delete(pages).dump(), split=erasure.split_without(session, pages)

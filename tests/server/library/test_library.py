@@ -9,7 +9,7 @@ import pytest
 from pagestream import DocumentChangedError, PagestreamError, SessionNotFoundError
 from pagestream.names import Template
 from pagestream_server.library import parts
-from tests.fakes.engine import FakeEngine
+from tests.fakes.engine import FakeEngine, identities
 from tests.fakes.model_server import ModelServer, identities_of
 from tests.server.sessions.test_retention import stored_bytes
 from tests.support import pages
@@ -202,6 +202,16 @@ async def test_any_rule_keeps_the_other_parts_and_a_parts_own_files_go(app, rule
     assert second.part in deleted
     assert (len(app.blobs()), second.shares_file) == (len(sheets) - len(deleted), False)
     assert [bool(source.name) for source in info.inputs] == [n not in deleted for n in range(1, 8)]
+
+
+async def test_a_page_that_is_still_unread_is_not_deleted_with_the_part_behind_it(tmp_path):
+    async with running(tmp_path) as app:
+        session = await filed(app, "s", {f"{n}.png": pages.tiny(n) for n in (1, 2, 3)}, "file")
+        app.engine.gate = asyncio.Semaphore(0)
+        await session.put(pages.tiny(9), after=1)
+        await session.delete_document(2)
+        app.engine.gate.release()
+        assert identities(await collect(session.results())) == [1, 9, 3]
 
 
 async def test_states_are_true_and_a_thumbnail_is_drawn_once(tmp_path, monkeypatch):
