@@ -9,7 +9,9 @@ import pytest
 from playwright.async_api import expect
 
 from pagestream import AsyncSession, UnavailableError
+from pagestream_engine import catalog
 from pagestream_server import errors
+from tests.fakes.engine import FakeEngine
 from tests.page import photos
 from tests.support import pages
 from tests.support.browsing import (
@@ -27,7 +29,8 @@ from tests.support.browsing import (
     sheet,
     visiting,
 )
-from tests.support.gateways import web_command
+from tests.support.gateways import gateway_to, web_command
+from tests.support.local_server import running
 from tests.support.waiting import collect, eventually
 
 pytestmark = IN_BROWSER
@@ -202,11 +205,22 @@ async def test_several_languages_are_chosen_by_name_and_remembered(browser, real
         await expect(chosen := tab.locator(".choices button")).to_have_text("English and German")
         await tab.reload()
         await expect(chosen).to_have_text("English and German")
-        # This server has only one engine that can start.
-        await expect(tab.get_by_label("Engine")).to_have_count(0)
         await choose(tab, sheet("Apples"), "Choose files")
         await expect_titles(tab, "Apples")
     assert [info.language for info in await collect(real.client.sessions())] == ["eng+deu"]
+
+
+async def test_an_engine_that_is_not_installed_is_not_offered(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "_is_installed", lambda *modules: "sglang" not in modules)
+    others = {"local": FakeEngine(), "sglang": FakeEngine()}
+    async with (
+        running(tmp_path, others=others) as app,
+        gateway_to(app.client) as web,
+        visiting(browser, web.base_url) as tab,
+    ):
+        await expect(tab.get_by_label("Engine").locator("option")).to_have_text(
+            ["fake", "Vision model"]
+        )
 
 
 async def test_at_320_pixels_a_long_name_hides_no_button_and_no_progress(browser, app, web):

@@ -77,7 +77,7 @@ async def test_photos_keep_their_order_on_a_slow_link_and_finish_waits_its_turn(
         await expect(tab.locator(".progress")).to_contain_text("1 page")
         await check(tab, "photo-taken")
         await throttle(tab, 1_000_000)
-        await choose(tab, photo(2, 20 << 20), "Next photo")
+        await choose(tab, photo(2, 8 << 20), "Next photo")
         await choose(tab, photo(3), "Next photo")
         bar = upload(tab, "2.png").locator("progress")
         await eventually(lambda: bar.evaluate("(bar) => bar.value > 0 && bar.value < 1"))

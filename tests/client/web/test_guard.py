@@ -19,8 +19,11 @@ from tests.support.waiting import collect
 BODIES = {
     "/v1/sessions/{id}/pages/{number}/fields/{name}": {"value": "1"},
     "/v1/sessions/{id}": {"title": "x"},
+    "/v1/sessions/{id}/documents/{part}": {"title": "x"},
+    "/v1/sessions/{id}/undo": {"key": "x"},
     "/v1/login": {"token": "wrong"},
 }
+QUERIES = {"search": "?q=page", "matches": "?q=page", "move": "?after=0"}
 
 
 @pytest.fixture
@@ -41,7 +44,7 @@ def bearer(token):
 async def every_route(web, id, headers):
     for path, methods in (await web.get("/openapi.json")).json()["paths"].items():
         url = re.sub(r"{\w+}", "1", path.replace("{id}", id))
-        query = {"/v1/search": "?q=page"}.get(path, "?after=0" * path.endswith("move"))
+        query = QUERIES.get(path.rpartition("/")[2], "")
         for method, described in methods.items():
             kinds = described.get("requestBody", {}).get("content", {})
             body = {"json": BODIES.get(path, {})} if "application/json" in kinds else {}
@@ -49,6 +52,8 @@ async def every_route(web, id, headers):
                 body = {"json": {"document": {"file_id": id}}}
             elif path == "/v1/ledger":
                 body = {"json": {"sessions": [id]}}
+            elif path == "/v1/zip":
+                body = {"json": {"documents": [{"session": id}]}}
             elif "multipart/form-data" in kinds:
                 body = {"files": {"file": pages.tiny(9)}}
             if (method, path) != ("delete", "/v1/login"):
@@ -63,7 +68,7 @@ async def test_a_tenant_reaches_nothing_of_anothers_and_a_stranger_nothing_at_al
     await hers.markdown()
     before, seen = await hers.status(), 0
     async for path, answer in every_route(web, id, bearer(BOB)):
-        is_hers = "{id}" in path or path in ("/v1/ocr", "/v1/ledger")
+        is_hers = "{id}" in path or path in ("/v1/ocr", "/v1/ledger", "/v1/zip")
         assert not is_hers or answer.status_code == (403 if "scan" in path else 404), path
         assert not re.search("secret|page 1 " + f"|{id}" * (not is_hers), answer.text), path
         seen += is_hers

@@ -18,6 +18,8 @@ const TYPING_MS = 200;
 // Between looks at the list while something is being read, and while nothing is.
 const BUSY_MS = 1500;
 const IDLE_MS = 5000;
+// A request that hangs is given up, since the list would stand still with it.
+const PATIENCE_MS = 20000;
 
 /** Where the list was left, so that the way back leads to the same rows. */
 let place = { search: "", length: ROWS_AT_A_TIME, top: 0 };
@@ -157,7 +159,8 @@ export class Library {
     this.#stopAsking();
     const { signal } = (this.#asking = new AbortController());
     try {
-      const { rows, isCurrent, hasMore } = await fetchRows(this.#words, this.#length, signal);
+      const limited = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
+      const { rows, isCurrent, hasMore } = await fetchRows(this.#words, this.#length, limited);
       signal.throwIfAborted();
       this.#show(rows);
       this.#more.hidden = !hasMore;

@@ -1,7 +1,7 @@
 // Asks how to scan, and runs the scanner of the machine that the gateway is on.
 
 import { call, randomKey } from "./api.js";
-import { ask, h, sentence } from "./ui.js";
+import { ask, button, h, sentence } from "./ui.js";
 
 /**
  * @import { Info, Server } from "./api.js"
@@ -23,8 +23,8 @@ const SIDES = {
 export const scanning = new EventTarget();
 /** @type {Map<string, {isRunning?: boolean, pause?: Schemas["Pause"] | null, error?: unknown}>} */
 const scans = new Map();
-/** @type {Schemas["ScannerChoice"][] | undefined} Finding them takes seconds, so they are kept. */
-let known;
+/** @type {Promise<Schemas["Scanners"]> | undefined} It takes seconds, so its result is kept. */
+let search;
 
 /** @param {string} id */
 export const scanOf = (id) => scans.get(id) ?? {};
@@ -41,81 +41,93 @@ export const lastSettings = () => JSON.parse(localStorage[SAVED] ?? "{}");
 /**
  * Fills a choice, and picks the first of the `preferred` values that it has.
  * @param {HTMLSelectElement} select
- * @param {[string, string][]} options Each is a value with its label.
- * @param {(string | number | null | undefined)[]} preferred
+ * @param {string[]} values
+ * @param {(value: string) => string | undefined} labelOf
+ * @param {(string | number | undefined)[]} preferred
  */
-function offer(select, options, ...preferred) {
-  const values = options.map(([value]) => value);
+function offer(select, values, labelOf, ...preferred) {
   const value = [select.value, ...preferred].map(String).find((each) => values.includes(each));
-  select.replaceChildren(...options.map(([each, label]) => new Option(label, each)));
+  select.replaceChildren(...values.map((each) => new Option(labelOf(each), each)));
   select.value = value ?? values[0];
-  /** @type {HTMLElement} */ (select.parentElement).hidden = !options.length;
+  /** @type {HTMLElement} */ (select.parentElement).hidden = !values.length;
 }
 
 /**
- * Asks for the device and its settings. Returns null if the question is cancelled.
- * @param {{asksSides: boolean}} how
- * @returns {Promise<Settings | null>}
+ * Builds the choices of a device and its settings. Each offers what those before it allow.
+ * @param {Schemas["ScannerChoice"][]} scanners
+ * @param {boolean} asksSides
  */
-export async function askToScan({ asksSides }) {
+function settingsForm(scanners, asksSides) {
   const last = lastSettings();
   const [device, source, sides, resolution] = [h("select"), h("select"), h("select"), h("select")];
-  const fields = h(
+  const element = h(
     "div",
-    { className: "form", hidden: true },
+    { className: "form" },
     h("label", {}, "Scanner", device),
     h("label", {}, "Paper from", source),
     h("label", {}, "Sides", sides),
     h("label", {}, "Resolution", resolution),
   );
-  const note = h("p", { role: "status" }, "Looking for scanners…");
-  const answer = ask("Scan", "Start", note, fields);
-  const start = /** @type {HTMLButtonElement} */ (note.closest("form")?.querySelector(".primary"));
-
+  const labels = new Map(scanners.map(({ name, label }) => [name, label]));
   function fill() {
-    offer(
-      device,
-      (known ?? []).map(({ name, label }) => [name, label]),
-      last.name,
-    );
-    const found = known?.find(({ name }) => name === device.value);
-    [fields.hidden, note.hidden, start.disabled] = [!found, Boolean(found), !found];
-    if (!found) return;
-    offer(
-      source,
-      found.sources.flatMap(({ name }) => (name ? [[name, name]] : [])),
-      last.source,
-    );
-    const kinds = found.sources.find(({ name }) => name === source.value)?.sides ?? [];
-    offer(sides, asksSides ? kinds.map((kind) => [kind, SIDES[kind]]) : [], last.sides);
-    const dpis = found.resolutions;
-    offer(
-      resolution,
-      dpis.map((dpi) => [`${dpi}`, `${dpi} dpi`]),
-      last.resolution,
-      USUAL_DPI,
-    );
+    offer(device, [...labels.keys()], (name) => labels.get(name), last.name);
+    const { sources, resolutions } = scanners[device.selectedIndex];
+    const named = sources.flatMap(({ name }) => name || []);
+    offer(source, named, String, last.source);
+    const kinds = sources.find(({ name }) => name === source.value)?.sides ?? [];
+    offer(sides, asksSides ? kinds : [], (kind) => SIDES[kind], last.sides);
+    offer(resolution, resolutions.map(String), (dpi) => `${dpi} dpi`, last.resolution, USUAL_DPI);
   }
-  async function look() {
-    known = (await call("GET /v1/scanners", {})).scanners;
-    note.textContent = "No scanner was found. Check that it is on and connected.";
-    const wasEmpty = fields.hidden;
-    fill();
-    if (wasEmpty) start.focus();
-  }
-  device.onchange = source.onchange = fill;
+  element.onchange = fill;
   fill();
-  start.focus();
-  look().catch((error) => (note.textContent = sentence(error)));
-  if (!(await answer)) return null;
-  const settings = {
+  /** @returns {Settings} */
+  const value = () => ({
     name: device.value,
     source: source.value || undefined,
     resolution: Number(resolution.value) || USUAL_DPI,
-    sides: sides.value || last.sides || "simplex",
-  };
-  localStorage[SAVED] = JSON.stringify(settings);
-  return settings;
+    sides: sides.value || "simplex",
+  });
+  return { element, value };
+}
+
+/**
+ * Asks for the device and its settings. Returns null if the question is cancelled.
+ * @param {{asksSides: boolean}} how
+ */
+export async function askToScan({ asksSides }) {
+  /** @type {ReturnType<typeof settingsForm> | undefined} */
+  let form;
+  const content = h("div");
+  const again = button("Look for scanners again", () => ((search = undefined), look()), {
+    className: "link",
+  });
+  const answer = ask("Scan", "Start", content, again);
+  const start = /** @type {HTMLButtonElement} */ (
+    content.closest("form")?.querySelector(".primary")
+  );
+  const say = (/** @type {string} */ text) =>
+    content.replaceChildren(h("p", { role: "status" }, text));
+
+  // The search opens each device, so no scan may start until it has ended.
+  async function look() {
+    say("Looking for scanners…");
+    start.disabled = again.hidden = true;
+    try {
+      const { scanners } = await (search ??= call("GET /v1/scanners", {}));
+      if (!scanners.length)
+        throw new Error("no scanner was found; check that it is on and connected");
+      form = settingsForm(scanners, asksSides);
+      content.replaceChildren(form.element);
+      start.disabled = false;
+      start.focus();
+    } catch (error) {
+      search = undefined;
+      say(sentence(error));
+    }
+    again.hidden = false;
+  }
+  look();
+  return (await answer) && form ? form.value() : null;
 }
 
 /** @param {Partial<Settings>} settings */
@@ -145,12 +157,13 @@ async function run(id, work) {
 }
 
 /**
- * Scans until the paper runs out, jams, or is stopped.
+ * Scans until the paper runs out, jams, or is stopped. The settings are kept for the next time.
  * @param {string} id
  * @param {Partial<Settings>} settings
  */
 export const scanBatch = (id, settings) =>
   run(id, async () => {
+    localStorage[SAVED] = JSON.stringify(settings);
     const json = deviceOf(settings);
     return (await call("POST /v1/sessions/{id}/scan", { path: { id }, json })).pause;
   });
