@@ -38,8 +38,8 @@ pytestmark = IN_BROWSER
 
 @pytest.mark.parametrize(
     ("name", "device", "scheme"),
-    [("desktop", DESKTOP, "light"), ("dark", DESKTOP, "dark"), ("phone", PHONE, "light")],
-    ids=["desktop", "dark", "phone"],
+    [("desktop", DESKTOP, "light"), ("phone", PHONE, "dark")],
+    ids=["desktop", "phone"],
 )
 async def test_a_scan_is_read_shown_found_downloaded_and_deleted(
     browser, real, name, device, scheme

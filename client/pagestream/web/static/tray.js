@@ -106,8 +106,9 @@ export class Tray {
     if (isRunning) return "Scanning…";
     if (error) return sentence(error);
     if (isOpen && pause) return sentence(`${pause.cause}; to go on, ${pause.request}`);
-    const isWaiting = this.#wasFinishPressed && willFinish && pending.length > 0;
-    if (isWaiting) return "The document is finished once this is sent.";
+    if (this.#wasFinishPressed && willFinish) {
+      return pending.length ? "The document is finished once this is sent." : "Finishing…";
+    }
     return isOpen && isEmpty ? "No page has come yet. Drop or paste a file to add it." : "";
   }
 
