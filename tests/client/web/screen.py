@@ -41,14 +41,14 @@ async def append(text, typed):
     await text.page.keyboard.type(typed)
 
 
-async def saved(tab):
+async def expect_saved(tab):
     await expect(tab.locator(".saved")).to_have_text("Saved")
 
 
 async def undo(tab, name):
     """Presses the button, which has to name the change."""
     await tab.get_by_role("button", name=f"Undo {name}", exact=True).click()
-    await saved(tab)
+    await expect_saved(tab)
 
 
 def doubtful(page):

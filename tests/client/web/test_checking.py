@@ -10,9 +10,9 @@ from playwright.async_api import expect
 from tests.client.web.screen import (
     append,
     doubtful,
+    expect_saved,
     opened,
     read,
-    saved,
     scans,
     smudged,
     undo,
@@ -62,7 +62,7 @@ async def test_the_next_doubt_follows_the_last_one_also_after_a_click_or_a_save(
         await tab.keyboard.press("Enter")
         await expect(tab.locator(".loupe canvas")).to_be_visible()
         await tab.keyboard.type("mended\n")
-        await saved(tab)
+        await expect_saved(tab)
         await expect(tab.locator(".unsent")).to_have_count(0)
         for position, word in [*words[2:], words[0]]:
             await tab.keyboard.press("d")
@@ -84,7 +84,7 @@ async def test_one_key_confirms_a_word_and_goes_on_while_the_saves_hang(browser,
             await expect_doubt(tab, 1, words[2])
             await press(tab, "Confirm")
             await expect_doubt(tab, 1, words[3])
-        await saved(tab)
+        await expect_saved(tab)
         assert [word.text for word in doubtful(await session.page(1))] == [
             word.text for word in words[3:]
         ]
@@ -106,7 +106,7 @@ async def test_what_the_second_reader_has_is_offered_in_place_of_a_word(browser,
         async with visiting(browser, web.base_url.join("/#/documents/s")) as tab:
             await press(tab, "Next doubt", "Use “4711.”")
             await expect(tab.get_by_role("button", name="1 flagged")).to_be_hidden()
-            await saved(tab)
+            await expect_saved(tab)
         assert (await session.page(1)).blocks[0].text.endswith("Total 4711.")
 
 
@@ -156,7 +156,7 @@ async def test_a_dense_table_is_whole_on_a_laptop_and_its_print_can_be_read(brow
         await check(tab, "table-zoomed")
         count = len(doubtful(await session.page(1)))
         await tab.keyboard.press("c")
-        await saved(tab)
+        await expect_saved(tab)
         assert len(doubtful(await session.page(1))) == count - 1
         zoomed = (await tab.locator("figure").bounding_box())["width"]
         assert zoomed == pytest.approx(1.5 * width, rel=0.02)
@@ -220,7 +220,7 @@ async def test_at_320_px_a_long_title_hides_neither_the_progress_nor_a_button(br
     await session.put(pages.tiny(3))
     async with opened(browser, app, device=SMALL_PHONE) as tab:
         await append(tab.locator("#page-1 .block > *").first, "!\n")
-        await saved(tab)
+        await expect_saved(tab)
         await expect(tab.locator(".progress")).to_contain_text("2 of 3 pages read")
         await expect(tab.locator("header button:visible")).to_have_count(6)
         for element in await tab.locator("header :is(button, progress, [role=status])").all():
@@ -242,7 +242,7 @@ async def test_a_page_is_read_again_in_other_languages(browser, real):
         await press(tab, "Done")
         await check(tab, "read-again")
         await press(tab, "Read again")
-        await saved(tab)
+        await expect_saved(tab)
         [page] = await collect(session.results())
         assert (page.language, page.blocks[0].text) == ("deu", "Apples")
         await undo(tab, "new reading")

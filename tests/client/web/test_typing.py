@@ -4,9 +4,9 @@ import pytest
 from playwright.async_api import expect
 
 from pagestream import AsyncClient
-from tests.client.web.screen import append, opened, read, saved, scans, texts, undo
+from tests.client.web.screen import append, expect_saved, opened, read, scans, texts, undo
 from tests.ops.credentials import ALICE, BOB, write_tokens
-from tests.support import pages
+from tests.support import pages, paper
 from tests.support.browsing import IN_BROWSER, SMALL_PHONE, check, hanging, press, visiting
 from tests.support.gateways import gateway_to
 from tests.support.local_server import running
@@ -37,7 +37,7 @@ async def test_text_is_corrected_by_keyboard_alone_and_stays_text(browser, real)
         for key in "Tab", "Enter":
             await tab.keyboard.press(key)
         await tab.keyboard.type(f" fdc {markup}\n")
-        await saved(tab)
+        await expect_saved(tab)
         assert (await texts(session))[0] == f"Apples fdc {markup}"
         await expect(tab.locator(".unsent")).to_have_count(0)
         await expect(title).to_have_text(f"Apples fdc {markup}")
@@ -55,13 +55,25 @@ async def test_text_is_corrected_by_keyboard_alone_and_stays_text(browser, real)
         await expect(title).to_have_text(f"Apples fdc {markup}")
 
 
+async def test_a_click_on_other_text_saves_one_edit_and_begins_the_next(browser, real):
+    session = await read(real, scans("Apples"))
+    async with opened(browser, real) as tab:
+        for at in 0, 1, 0:
+            await tab.locator(".block > *").nth(at).click()
+            await tab.keyboard.press("Control+End")
+            await tab.keyboard.type(" again")
+        await tab.get_by_role("heading", name="Page 1").click()
+        await expect_saved(tab)
+    assert await texts(session) == ["Apples again again", f"{paper.BODY} again"]
+
+
 async def test_an_edit_that_ends_with_a_space_can_be_edited_again_at_once(browser, real):
     session = await read(real, scans("Apples"))
     async with opened(browser, real) as tab:
         async with hanging(tab, SAVE):
             await append(tab.locator(TITLE), " and \n")
             await append(tab.locator(TITLE), " pears \n")
-        await saved(tab)
+        await expect_saved(tab)
         assert (await texts(session))[0] == "Apples and pears"
         await expect(tab.locator(".unsaved, .notice.error")).to_be_hidden()
 
@@ -76,7 +88,7 @@ async def test_typed_text_survives_a_reload_after_a_warning(browser, real):
         await expect(tab.locator(".unsaved blockquote")).to_have_text("Apples and pears")
         await check(tab, "draft")
         await press(tab, "Save my text")
-        await saved(tab)
+        await expect_saved(tab)
         await tab.reload()
         await expect(tab.locator(TITLE)).to_have_text("Apples and pears")
         await expect(tab.locator(".unsaved")).to_be_hidden()
@@ -96,7 +108,7 @@ async def test_a_save_that_hangs_is_shown_warned_of_and_sent_again_after_a_reloa
             await press(tab, "Cancel")
             await tab.reload()
             await eventually(lambda: len(held) == 2)
-        await saved(tab)
+        await expect_saved(tab)
     assert (warnings, (await texts(session))[0]) == (["beforeunload"], "Apples and pears")
 
 
@@ -115,7 +127,7 @@ async def test_a_change_that_was_saved_is_never_reported_as_not_saved(browser, r
         pattern = "**/correct?*" if lost == "the answer" else "**/sessions/s?*"
         await tab.route(pattern, deliver_and_break, times=1)
         await tab.keyboard.type("Paid.\n")
-        await saved(tab)
+        await expect_saved(tab)
         assert await texts(session) == [*before, "Paid."]
         await expect(tab.locator(".unsaved, .notice.error")).to_be_hidden()
         await undo(tab, "new paragraph")

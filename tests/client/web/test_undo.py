@@ -4,7 +4,7 @@ import random
 
 from playwright.async_api import expect
 
-from tests.client.web.screen import append, opened, read, saved, scans, smudged, texts, undo
+from tests.client.web.screen import append, expect_saved, opened, read, scans, smudged, texts, undo
 from tests.support import pages, paper
 from tests.support.bills import PAPERS
 from tests.support.browsing import (
@@ -43,7 +43,7 @@ async def test_undo_takes_back_the_new_paragraph_and_then_the_cell(browser, real
     before = await texts(session, 2)
     async with opened(browser, real, "/2") as tab:
         await append(tab.locator("#page-2 td").first, "s\n")
-        await saved(tab)
+        await expect_saved(tab)
         corrected = await texts(session, 2)
         assert corrected != before
         # Undo is pressed before the paragraph is even saved.
@@ -52,7 +52,7 @@ async def test_undo_takes_back_the_new_paragraph_and_then_the_cell(browser, real
             await expect(tab.locator("[contenteditable]")).to_be_focused()
             await tab.keyboard.type("Paid.\n")
             await press(tab, "Undo new paragraph")
-        await saved(tab)
+        await expect_saved(tab)
         assert await texts(session, 2) == corrected
         await expect(tab.get_by_text("Paid.")).to_have_count(0)
         await undo(tab, "correction")
@@ -81,7 +81,7 @@ async def test_a_rotation_an_insertion_a_rescan_and_a_move_are_undone(browser, r
         await expect_titles(tab, "Apples", "Bricks", "Candles")
         for _ in range(3):
             await tab.keyboard.press("Control+z")
-        await saved(tab)
+        await expect_saved(tab)
         await expect(tab.locator(".progress")).to_have_text("2 pages")
     assert await snapshot(session) == start
 
@@ -221,7 +221,7 @@ async def test_random_changes_and_undos_end_where_they_began(browser, real):
             await tab.locator(".undo").click()
         else:
             await tab.keyboard.press("Control+z")
-        await saved(tab)
+        await expect_saved(tab)
         states.pop()
         assert await snapshot(session) == states[-1]
 

@@ -96,7 +96,7 @@ export class DocumentView {
   async open({ position, search }) {
     const { sheets, signal } = this;
     this.matches.search = search;
-    addEventListener("scrollend", () => keepPlace(sheets.firstInView), { signal });
+    addEventListener("scrollend", () => keepPlace(this.positionOf(sheets.current)), { signal });
     const number = this.order[position - 1];
     if (!number) return;
     const show = async () => this.matches.showFirst(await sheets.show(number, { focus: false }));

@@ -35,8 +35,10 @@ export class Editor {
     pages.addEventListener("mousedown", (event) => this.#onPress(event), { signal });
     pages.addEventListener("keydown", (event) => this.#onKey(event), { signal });
     pages.addEventListener("input", () => this.#onInput(), { signal });
-    // The focus also goes as the screen is taken down, which at sign-out must save nothing.
-    pages.addEventListener("focusout", () => queueMicrotask(() => signal.aborted || this.check()));
+    pages.addEventListener("focusout", ({ target }) => {
+      // The focus also goes as the screen is taken down, which at sign-out must save nothing.
+      if (target === this.#edit?.text) queueMicrotask(() => signal.aborted || this.check());
+    });
   }
 
   /** The number of the page that is being edited. */

@@ -2,7 +2,7 @@
 
 import { call, numbersIn, url } from "./api.js";
 import { exclusion } from "./changes.js";
-import { within } from "./places.js";
+import { closest, within } from "./places.js";
 import { fitTables } from "./scans.js";
 import { equip, swap, waitingSheet } from "./sheet.js";
 import { button, h, sentence, setChildren } from "./ui.js";
@@ -258,9 +258,9 @@ export class Sheets {
     return Math.max(this.#view.order.findIndex((number) => this.isInView(number)) + 1, 1);
   }
 
-  /** The element of the page that has the focus, or else of the first in view. */
+  /** The number of the page in view that has the focus, or else of the first in view. */
   get current() {
-    const focused = document.activeElement?.closest(".slot");
-    return focused ?? this.placeOf(this.#view.order[this.firstInView - 1]);
+    const focused = Number(closest(document.activeElement, ".slot")?.dataset.slot);
+    return focused && this.isInView(focused) ? focused : this.#view.order[this.firstInView - 1];
   }
 }
