@@ -35,7 +35,7 @@ async def arguments(monkeypatch, listed, **asked):
     async def describe(*_):
         return listed
 
-    monkeypatch.setattr(device, "_describe", describe)
+    monkeypatch.setattr(device, "describe", describe)
     monkeypatch.setattr(shutil, "which", str)
     return " ".join((await Scanner.find(**asked)).arguments)
 
