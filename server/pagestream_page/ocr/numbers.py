@@ -17,6 +17,8 @@ _UNITS = re.compile(r"[^\w\s]*[A-Z]{0,3}-?\d[\d,.]*?([.,]?)")
 _CENTS = re.compile(r"([.,]?)\d\d(?![\d.,/:])\S{0,3}")
 _SIGNED = re.compile(r"[-~_='\"\u2013\u2014\u201c\u2018]{0,2}([$\xa3\u20ac]?\d[\d.,]*%?)")
 _DIGITS = re.compile(r"(\D*)(\d{2,6})(\D*)")
+# It may be the code of a country or of an area.
+_DIGIT_GROUP = re.compile(r"[+(]{0,2}\d+[)/]?")
 _MISREAD = re.compile(r"(\W*|[A-Z]{2,3}?)([\dOo]*[\dOolI][.,][\dOolI][\dOoC])(\W*)")
 _LOOKALIKES = str.maketrans("OoClI", "00011")
 # An amount ends its line, or is followed by others or by a tax code.
@@ -75,6 +77,13 @@ def _shape(mark: Boxes, digits: Boxes) -> str:
     return "," if mark[3] - bottom > _TAIL * (bottom - top) else "."
 
 
+def _is_digit_group(word: Word, others: Line, reach: float) -> bool:
+    """Return whether a word is a bare run of digits within `reach` of its neighbours."""
+    box = Rect.around(other.box for other in others)
+    gap = max(box.left - word.box.right, word.box.left - box.right)
+    return gap < reach and bool(_DIGIT_GROUP.fullmatch(word.text))
+
+
 def with_sign(text: str, parts: Boxes) -> str:
     """Give a number the minus that its ink has, which a recogniser drops or takes for a tilde."""
     match = _SIGNED.fullmatch(text)
@@ -114,15 +123,15 @@ class Amounts:
                 return str(mark)
         return ""
 
-    def _joined(self, before: Word | None, first: Word, second: Word) -> Word | None:
-        """Return the amount that two words are the halves of, or None."""
+    def _joined(self, first: Word, second: Word, beside: Line) -> Word | None:
+        """Return the amount that two words are the halves of, given the words `beside` them."""
         units, cents = _UNITS.fullmatch(first.text), _CENTS.fullmatch(second.text)
         if not (units and cents) or (units[1] and cents[1]) or _AMOUNT.search(first.text):
             return None
         mark, height = units[1] or cents[1], max(first.box.height, second.box.height)
         gap = second.box.left - first.box.right
         # Groups of digits are a telephone number or a date, and a comma may part a list.
-        is_group = before and before.text.isdecimal() and first.box.left - before.box.right < height
+        is_group = any(_is_digit_group(other, [first, second], height) for other in beside)
         is_room = mark or (gap < _MARK_GAP * height and not is_group and "." not in first.text)
         if not (
             is_room and gap < _FALSE_SPACE * height and self._mark and mark in ("", ".", self._mark)
@@ -190,8 +199,8 @@ class Amounts:
                 result.append(word)
                 continue
             is_last = all(_AFTER_AMOUNT.fullmatch(other.text) for other in words[index + 1 :])
-            before = result[-2] if result[1:] else None
-            if is_last and result and (whole := self._joined(before, result[-1], word)):
+            beside = [*result[-2:-1], *words[index + 1 : index + 2]]
+            if is_last and result and (whole := self._joined(result[-1], word, beside)):
                 result[-1] = whole
             elif is_last:
                 result.append(
