@@ -192,6 +192,9 @@ async def test_a_draft_is_its_writers_alone_outlives_a_token_and_goes_at_sign_ou
             await sign_in(renewed)
             await expect(tab.locator(".unsaved")).to_contain_text("in confidence")
             await check(tab, "account")
+            await press(tab, "Signed in as alice", "Sign out")
+            await expect(tab.get_by_role("dialog")).to_contain_text("will be erased")
+            await press(tab, "Cancel")
 
             await tab.context.clear_cookies()
             await tab.reload()

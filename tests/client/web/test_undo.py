@@ -13,9 +13,11 @@ from tests.support.browsing import (
     check,
     choose,
     expect_titles,
+    hand_over,
     hanging,
     press,
     sheet,
+    visiting,
 )
 from tests.support.waiting import collect, eventually
 
@@ -84,6 +86,17 @@ async def test_a_rotation_an_insertion_a_rescan_and_a_move_are_undone(browser, r
         await expect_saved(tab)
         await expect(tab.locator(".progress")).to_have_text("2 pages")
     assert await snapshot(session) == start
+
+
+async def test_a_page_that_is_added_to_an_open_document_is_undone(browser, real):
+    session = await real.client.open("open")
+    await session.put(scans("Apples")[0])
+    async with visiting(browser, f"{real.url}/#/documents/open") as tab:
+        await expect_titles(tab, "Apples")
+        await hand_over(tab, "drop", sheet("Bricks"))
+        await expect_titles(tab, "Apples", "Bricks")
+        await undo(tab, "addition")
+        await expect_titles(tab, "Apples")
 
 
 async def test_undoing_a_change_of_rule_brings_the_mends_back(browser, real):

@@ -1,6 +1,7 @@
 // Signs in and out, and tells the browser's other tabs.
 
 import { call, codeOf } from "./api.js";
+import { hasDrafts } from "./drafts.js";
 import { unsentFiles } from "./queues.js";
 import { button, confirm, count, h, menu, sentence, state } from "./ui.js";
 
@@ -46,9 +47,12 @@ export function signInScreen(wasSignedIn) {
   return state("Sign in", `${why} Whoever runs Pagestream can give you one.`, form, problem);
 }
 
-async function signOut() {
-  const why = `This leaves ${count(unsentFiles(), "file")} unsent.`;
-  if (unsentFiles() && !(await confirm("Sign out now?", "Sign out", why))) return;
+/** @param {string} tenant */
+async function signOut(tenant) {
+  const losses = [];
+  if (unsentFiles()) losses.push(`This leaves ${count(unsentFiles(), "file")} unsent.`);
+  if (hasDrafts(tenant)) losses.push("Some text that you typed is not saved, and will be erased.");
+  if (losses.length && !(await confirm("Sign out now?", "Sign out", losses.join(" ")))) return;
   await call("DELETE /v1/login", {});
   broadcast("out");
 }
@@ -60,6 +64,6 @@ async function signOut() {
 export function accountButton({ signed_in, tenant }) {
   if (!signed_in || !tenant) return null;
   const title = `Signed in as ${tenant}`;
-  const open = () => menu(title, [["Sign out", signOut]]);
+  const open = () => menu(title, [["Sign out", () => signOut(tenant)]]);
   return button(tenant, open, { className: "account", ariaLabel: title, title });
 }

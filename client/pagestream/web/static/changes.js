@@ -1,6 +1,7 @@
 // Says how each kind of change is made and undone. Every request here is safe to repeat.
 
 import { call, numbersIn } from "./api.js";
+import { isTheEnd } from "./upload.js";
 
 /**
  * @import { DocumentView } from "./document.js"
@@ -71,14 +72,24 @@ export const reading = (view, number, how) => ({
 /**
  * @param {DocumentView} view
  * @param {Schemas["Receipt"]} receipt
- * @param {{replace?: number}} place
+ * @param {import("./upload.js").Place} place
  * @returns {Change}
  */
-export const upload = (view, { pages }, { replace }) => ({
-  name: replace ? "rescan" : "insertion",
-  page: replace ?? pages.first,
-  undo: undoByKey(view),
-});
+export function upload(view, { pages }, place) {
+  if (!isTheEnd(place)) {
+    const name = place.replace ? "rescan" : "insertion";
+    return { name, page: place.replace ?? pages.first, undo: undoByKey(view) };
+  }
+  // The server cannot take back pages at the end of an open document, so they are left out.
+  const removals = numbersIn([pages]).map((number) => exclusion(view, number, true));
+  return {
+    name: "addition",
+    page: pages.first,
+    async undo(key, signal) {
+      for (const removal of removals) await removal.make?.(key, signal);
+    },
+  };
+}
 
 /**
  * @param {DocumentView} view

@@ -40,6 +40,9 @@ export function forgetDrafts(id) {
     if (id === undefined || id === session) localStorage.removeItem(name);
 }
 
+/** @param {string} name The tenant's. */
+export const hasDrafts = (name) => stored().some(({ tenant }) => tenant === name);
+
 /** Holds one person's drafts of one session. Each is stored apart, since tabs share the storage. */
 export class Drafts {
   #tenant;

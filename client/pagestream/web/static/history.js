@@ -54,7 +54,7 @@ export class History {
    * Notes a file that the tray has sent.
    * @param {Schemas["Receipt"]} receipt
    * @param {string} key
-   * @param {{replace?: number}} place
+   * @param {import("./upload.js").Place} place
    */
   stored(receipt, key, place) {
     this.note(upload(this.#view, receipt, place), key);

@@ -169,26 +169,26 @@ export function allowZooming(sheet) {
 }
 
 /**
- * Sees to it that no column of a page's tables is cut off. The scan moves above the text, then the
- * table's print shrinks, and last its words may break.
+ * Sees to it that no column of a page's tables is cut off. A table's print shrinks. If that is not
+ * enough, the scan moves above the text, and last the table's words may break.
  * @param {HTMLElement} sheet
  */
 export function fitTables(sheet) {
   if (NARROW.matches) return;
   const isCut = (/** @type {HTMLElement} */ table) => table.scrollWidth > table.clientWidth;
   const tables = within(sheet, "table");
-  const first = tables.find(isCut);
-  if (!first) return;
-  if (!sheet.matches(".wide")) {
+  // Borders do not shrink with the rest.
+  const shareThatFits = (/** @type {HTMLElement} */ table) =>
+    (0.97 * table.clientWidth) / table.scrollWidth;
+  const first = tables.find((table) => shareThatFits(table) < SMALLEST_TABLE);
+  if (first && !sheet.matches(".wide")) {
     sheet.classList.add("wide");
     frame(sheet);
     const box = blockBox(first);
     if (box) reveal(sheet, [box[0], box[1], box[2], box[1]]);
   }
   for (const table of tables.filter(isCut)) {
-    // Borders do not shrink with the rest.
-    const share = (0.97 * table.clientWidth) / table.scrollWidth;
-    table.style.zoom = String(Math.max(share, SMALLEST_TABLE));
+    table.style.zoom = String(Math.max(shareThatFits(table), SMALLEST_TABLE));
     table.classList.toggle("tight", isCut(table));
   }
 }

@@ -51,7 +51,8 @@ export class Tray {
     const onStored = (event) => {
       const { id, input } = /** @type {CustomEvent} */ (event).detail;
       if (id !== info.session) return;
-      if (input && !isTheEnd(input.place))
+      // A document's first file is no change to it.
+      if (input && (!isTheEnd(input.place) || input.receipt.pages.first > 1))
         view.history.stored(input.receipt, input.key, input.place);
       refresh();
     };
