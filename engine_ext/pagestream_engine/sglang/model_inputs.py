@@ -50,7 +50,6 @@ class Scaled(NamedTuple):
     tiles: list[Pixels]
     # Columns and rows, or zeros.
     grid: tuple[int, int]
-    # SGLang keeps embeddings and KV under it.
     digest: bytes
 
 
@@ -155,5 +154,6 @@ class WindowProcessor:
                 "has_local_crops": [bool(page.tiles)],
             },
         )
-        item.set_identity(page.digest)
+        # SGLang's identity also covers the padding, and decides if a lookahead page's KV is copied.
+        item.set_identity(structured_digest((page.digest, tiles)))
         return item
