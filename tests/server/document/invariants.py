@@ -3,6 +3,7 @@
 import re
 
 from pagestream.labels import MARGINS
+from pagestream_page.scripts import STROKE
 from pagestream_server.document.page import PARSERS
 from pagestream_server.document.traced import ADDED
 from tests.server.document.readings import read, stitched, viewer
@@ -25,6 +26,8 @@ MARKDOWN = [
     *("[x]", "[ ]", ":", "a", "~~~", "\x1b", "\r", "\u2028", "(", "]", "\\href"),
 ]
 _CELL_TAG = re.compile(r"</?(?:t[a-z]{1,4}|br|col[a-z]{0,5}|caption)[\s/][^<>]*>", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_NOTICE = re.compile(r"<!-- page \d+ (?:is missing|may be incomplete or wrong): [a-z_]+ -->")
 _WRITTEN = {"p", "br", "ul", "ol", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
 _WRITTEN |= {f"h{level}" for level in range(1, 7)}
 
@@ -42,20 +45,22 @@ def check_parser(raw, grammar, cuts, cut_off=False):
         assert all(ADDED <= place < len(raw) for place in places)
         kept |= {(place, letter) for place, letter in zip(places, block.text, strict=True)}
     # The attributes of a table's tags are markup, and so is a tag that the cut split.
-    text = _CELL_TAG.sub(lambda tag: " " * len(tag[0]), raw + ">" * cut_off)
-    assert {(found.start(), found[0]) for found in TRACER.finditer(text)} <= kept
+    shown = [at for at, letter in enumerate(raw) if not _CONTROL.match(letter)]
+    text = _CELL_TAG.sub(lambda tag: " " * len(tag[0]), _CONTROL.sub("", raw) + ">" * cut_off)
+    assert {(shown[found.start()], found[0]) for found in TRACER.finditer(text)} <= kept
 
 
 def check_markdown(raws, grammar):
     pages = [read(raw, grammar, number) for number, raw in enumerate(raws, 1)]
     text = stitched(*pages)
-    html = re.sub(r"<!-- page \d+ is missing: empty -->", "", viewer.render(text))
+    html = _NOTICE.sub("", viewer.render(text))
     # Maths keeps its `*` and `_`, which a viewer without maths shows as emphasis.
     allowed = _WRITTEN | ({"em", "strong"} if "$" in text else set())
-    assert set(re.findall(r"</?([^\s>]*)", html)) <= allowed
-    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text)
-
     blocks = [block for page in pages for block in page.blocks]
+    allowed |= {"s"} if any(STROKE in block.text for block in blocks) else set()
+    assert set(re.findall(r"</?([^\s>]*)", html)) <= allowed
+    assert not _CONTROL.search(text)
+
     # Only what repeats may go: a running head, or a table's header.
     heads = [sorted(TRACER.findall(block.text)) for block in blocks if block.label in MARGINS]
     if all(heads.count(head) == 1 for head in heads) and sum(bool(b.rows) for b in blocks) < 2:

@@ -122,6 +122,7 @@ def test_a_table_that_was_found_but_not_read_flags_its_page(grammar, raw):
     page = read(raw, grammar)
     assert (is_flagged(page), page.reason, page.markdown) == (True, "empty_table", "Notices")
     assert (page.blocks[1].label, page.blocks[1].HasField("box")) == ("table", True)
+    assert paragraphs(page)[-1] == "<!-- page 1 may be incomplete or wrong: empty_table -->"
     assert not is_flagged(read(block("Notices") + table([",", ","])))
 
 

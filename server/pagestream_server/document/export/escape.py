@@ -25,6 +25,8 @@ _INLINE = re.compile(
 _LIVE_IN_MATHS = re.compile(
     r"<(?=\S)|\](?=[(\[:])|:(?=//)|www(?=\.)|~(?=~)|&(?=#?\w{1,32};)", re.IGNORECASE
 )
+# An underscore between letters is no emphasis, so a reason such as `empty_table` keeps its name.
+_WITHIN_A_NAME = re.compile(r"(?<=[a-z])\\_(?=[a-z])")
 _LINE_START = re.compile(r"^(?:[#>+=-]|:(?=-)|[0-9]{1,9}(?=[.)](?:\s|$)))")
 
 
@@ -61,7 +63,8 @@ def cell(text: str) -> str:
 
 def comment(text: str) -> str:
     """Escape text for an HTML comment, which it cannot end. A viewer may show it as a paragraph."""
-    return _plain(" ".join(text.split())).replace("\\<", "&lt;").replace(">", "&gt;")
+    text = _WITHIN_A_NAME.sub("_", _plain(" ".join(text.split())))
+    return text.replace("\\<", "&lt;").replace(">", "&gt;")
 
 
 def heading(text: str) -> str:
