@@ -78,6 +78,10 @@ def _flatten(image: Image.Image) -> Image.Image:
         paper = Image.new("RGB", image.size, "white")
         paper.paste(ink, mask=ink)
         return paper
+    # A TIFF's next page is decoded over this one, which must therefore be copied.
+    if image.mode in ("L", "RGB") and image.format != "TIFF":
+        image.load()
+        return image
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
@@ -198,6 +202,5 @@ class ImageFile:
         return Frame(self._image, self._path)
 
     def close(self) -> None:
-        """Close the file, and free its decoded image."""
-        self._image.close()
+        """Close the file. A page that was drawn keeps its pixels."""
         self._file.close()
