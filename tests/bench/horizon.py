@@ -19,7 +19,7 @@ FLAGS = {"model": "", "mode": "base", "pages": 10_000, "document": "", "plot": "
 AHEAD = 3 * WINDOW
 # So many windows are compared at each end.
 COMPARED = 20
-MARKS = {"cpu_seconds_a_page": 1.1, "kv_tokens": 1.05, "resident_gib": 1.05}
+MARKS = {"cpu_seconds_a_page": 1.1, "kv_tokens": 1.05, "memory_gib": 1.05}
 
 
 def by_window(trace):
@@ -31,7 +31,7 @@ def by_window(trace):
     return {
         "cpu_seconds_a_page": [(b - a) / WINDOW for a, b in itertools.pairwise([0, *ends])],
         "kv_tokens": peaks(trace.kv),
-        "resident_gib": [size / 2**30 for size in peaks(trace.memory)],
+        "memory_gib": [size / 2**30 for size in peaks(trace.memory)],
     }
 
 
@@ -39,7 +39,7 @@ def draw(path, series, title):
     import matplotlib.pyplot as plt
 
     figure, plots = plt.subplots(3, sharex=True, figsize=(7.5, 5), layout="constrained")
-    labels = "CPU-seconds a page", "KV tokens held", "resident GiB"
+    labels = "CPU-seconds a page", "KV tokens held", "memory in GiB"
     for axes, label, values in zip(plots, labels, series.values(), strict=True):
         axes.plot(range(WINDOW, WINDOW * len(values) + 1, WINDOW), values)
         axes.set(ylabel=label, ylim=(0, 1.3 * max(values)))
@@ -77,6 +77,8 @@ async def run(folder, model, mode, pages, document, plot):
     sources = [existing(document)] if document else scanner()
     # The rig's pages are as short as in its tests, so that so many take under an hour.
     flags = () if model else ("--page-cap", V2_CAP)
+    if not model:
+        rivals.scale_embedding_cache()
     with rivals.server_for(model, folder, *flags) as server:
         await trace.follow(server, sources, window=WINDOW, mode=mode, rotation=0)
 

@@ -36,6 +36,11 @@ def server_for(model, folder, *flags):
     return ServerProcess(RIG, folder, *flags)
 
 
+def scale_embedding_cache():
+    """Let SGLang's cache hold as many of the rig's pages as its 100 MB do of the real model's."""
+    os.environ["SGLANG_VLM_CACHE_SIZE_MB"] = "20"
+
+
 def stamped(document, count, stamp):
     """A PDF of the first pages. With a stamp of its own, none is blank or in any cache."""
     with pymupdf.open(existing(document)) as pdf:

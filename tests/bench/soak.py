@@ -1,7 +1,6 @@
 """Windows of mixed papers, lengths and modes: the scheduler's memory and /dev/shm, over time."""
 
 import asyncio
-import os
 import random
 import shutil
 
@@ -54,8 +53,7 @@ async def run(folder, model, windows):
     before, memory, at_rest, peak, count = shm_mib(), [], [], 0, 0
     flags = "--shm-mib", SHM_MIB, *(() if model else ("--page-cap", 4))
     if not model:
-        # SGLang's cache of embeddings then holds as many pages as its 100 MB do of the real model.
-        os.environ["SGLANG_VLM_CACHE_SIZE_MB"] = "20"
+        rivals.scale_embedding_cache()
     with rivals.server_for(model, folder, *flags) as server:
         (scheduler,) = (p for p in server.family() if p.cmdline()[:1] == ["sglang::scheduler"])
         async with AsyncClient(server.address) as client:

@@ -30,7 +30,7 @@ class Trace:
         async def sample():
             nonlocal peak
             while True:
-                peak = max(peak, await asyncio.to_thread(server.resident_bytes))
+                peak = max(peak, await asyncio.to_thread(server.held_bytes))
                 await asyncio.sleep(0.25)
 
         async with AsyncClient(server.address) as client:

@@ -103,6 +103,15 @@ class ServerProcess:
                 total += process.memory_info().rss
         return total
 
+    def held_bytes(self):
+        """What is resident, but for mapped files, which Linux drops and reads again as it likes."""
+        total = 0
+        for process in self.family():
+            with contextlib.suppress(OSError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                total += 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
+        return total
+
     def cpu_seconds(self):
         """Of all its processes, with those that have ended."""
         total = 0
