@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 WORKER = (sys.executable, "-m", "pagestream_engine.worker")
 # Page images that SGLang leaves in shared memory when it crashes and kills its resource tracker.
 LEFTOVERS = "sgl_shm_*_{pid}_*"
+SHARED_MEMORY = Path("/dev/shm")
 _DIED = "the engine process died"
 _DIED_LOADING = (
     "the engine process ended while loading the model; "
@@ -139,7 +140,7 @@ class ChildEngine:
     async def reap(self) -> None:
         """Wait for a killed engine to give back its memory."""
         await asyncio.to_thread(self._process.communicate)
-        for leftover in Path("/dev/shm").glob(LEFTOVERS.format(pid=self._process.pid)):
+        for leftover in SHARED_MEMORY.glob(LEFTOVERS.format(pid=self._process.pid)):
             leftover.unlink(missing_ok=True)
 
     @contextlib.contextmanager

@@ -106,7 +106,10 @@ class EngineInfo(Struct, frozen=True, kw_only=True):
 
 
 class Window(Struct, frozen=True, kw_only=True):
-    """Names consecutive pages to read together. Images and tails are paths of local files."""
+    """Names consecutive pages to read together. Images and tails are paths of local files.
+
+    The images are grey or RGB, as uncompressed PNM.
+    """
 
     id: str
     mode: str

@@ -42,6 +42,7 @@ def fill(folder):
     copy(sglang, site / "sglang", "*.so", "multimodal_gen", "test")
     for source in SOURCES:
         copy(ROOT / source, folder / source)
+    shutil.copy(HERE / "plain_pixels.py", folder / "engine_ext/pagestream_engine/sglang/pixels.py")
     (folder / "tests/__init__.py").touch()
     shutil.copy(HERE / "run", folder)
 

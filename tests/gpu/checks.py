@@ -86,7 +86,7 @@ async def run(folder, device, names):
     """Yields each check's figures. SGLang's own server has left the device before ours starts."""
     paths, theirs = documents.draw(folder, range(PAGES), SIZES), {}
     if names != ["memory"]:
-        images = [path.read_bytes() for path in paths]
+        images = documents.as_png(paths)
         with oracle.oracle(folder, CAP, device=device) as whole:
             for mode in MODES:
                 theirs[mode] = ids(await asyncio.to_thread(whole.read, images, WINDOW, mode))

@@ -1,8 +1,11 @@
 """Reads a document straight from an engine, in the windows that SGLang would split it into."""
 
 import asyncio
+import io
 import uuid
 from pathlib import Path
+
+from PIL import Image
 
 from pagestream_engine.protocol import PageText, Window
 from tests.support import pages
@@ -11,10 +14,17 @@ from tests.support.waiting import collect
 
 def draw(folder, seeds, sizes):
     """The paths of pages that take these sizes in turn."""
-    paths = [folder / f"{uuid.uuid4().hex}.png" for _ in seeds]
+    paths = [folder / f"{uuid.uuid4().hex}.pnm" for _ in seeds]
     for at, (path, seed) in enumerate(zip(paths, seeds, strict=True)):
-        path.write_bytes(pages.printed(seed, sizes[at % len(sizes)]))
+        png = pages.printed(seed, sizes[at % len(sizes)])
+        path.with_suffix(".png").write_bytes(png)
+        Image.open(io.BytesIO(png)).save(path)
     return paths
+
+
+def as_png(paths):
+    """Those pages as SGLang's own server is sent them."""
+    return [path.with_suffix(".png").read_bytes() for path in paths]
 
 
 def split(paths, size, mode, early):

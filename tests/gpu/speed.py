@@ -40,7 +40,7 @@ async def run(folder, device):
     batches = [[document() for _ in range(count)] for count in (1, *counts)]
 
     async def whole(paths):
-        images = [path.read_bytes() for path in paths]
+        images = documents.as_png(paths)
         text = await loop.run_in_executor(threads, server.request, images, WINDOW, MODE)
         complete.append(text.count("<PAGE>") >= pages and len(text) >= pages * cap)
 

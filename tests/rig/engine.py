@@ -71,9 +71,9 @@ class RigEngine(Supervisor):
         steering.queue(self.record.path, *steers)
 
     def image(self, seed):
-        path = self.folder / f"{seed}.png"
+        path = self.folder / f"{seed}.pnm"
         if not path.exists():
-            path.write_bytes(pages.printed(seed))
+            path.write_bytes(pages.printed(seed, format="PPM"))
         return str(path)
 
     def new_tail(self):

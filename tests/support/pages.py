@@ -37,7 +37,7 @@ def tiff(identities):
     return as_tiff(map(tiny, identities))
 
 
-def printed(seed, size=(700, 900)):
+def printed(seed, size=(700, 900), format="PNG"):
     """A page for a real model. Over 640 pixels, so that gundam mode cuts it into tiles."""
     noise = random.Random(seed)
     image = Image.new("L", size, 255)
@@ -47,7 +47,7 @@ def printed(seed, size=(700, 900)):
         draw.text((noise.randint(10, 80), top), " ".join(words), fill=0, font_size=32)
     left, top = noise.randrange(size[0] // 2), noise.randrange(size[1] // 2)
     draw.rectangle((left, top, left + size[0] // 3, top + size[1] // 4), noise.randrange(200))
-    return encode(image)
+    return encode(image, format)
 
 
 def pdf(texts, **options):

@@ -83,7 +83,9 @@ class SGLangEngine:
         self._profile = profile
         self._model = f"{tail_file.model_digest(folder)} {manager.model_config.dtype}"
         self._in_flight: dict[str, _Request] = {}
-        processor = WindowProcessor(manager.mm_processor, manager.model_config.dtype)
+        processor = WindowProcessor(
+            manager.mm_processor, manager.model_config.dtype, profile.max_tiles
+        )
         manager.mm_processor.process_mm_data_async = processor.process
         self.info = EngineInfo(
             name="sglang",

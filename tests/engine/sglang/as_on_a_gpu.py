@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import os
+import pickle
 from array import array
 from types import SimpleNamespace as Stub
 
@@ -18,6 +19,7 @@ from sglang.srt.hf_transformers.config import get_config
 from sglang.srt.hf_transformers.processor import get_processor
 from sglang.srt.layers.attention.unlimited_dash_ops import page_state
 from sglang.srt.managers.io_struct import GenerateReqInput
+from sglang.srt.managers.mm_utils import ShmPointerMMData
 from sglang.srt.models.unlimited_ocr_v2_support import crop_transfer
 from sglang.srt.multimodal.processors.unlimited_ocr import UnlimitedOCRProcessor
 from sglang.srt.multimodal.processors.unlimited_ocr_v2 import UnlimitedOCRV2Processor
@@ -26,10 +28,12 @@ from sglang.srt.sampling import custom_logit_processor as theirs
 from sglang.srt.server_args import ServerArgs, set_global_server_args_for_tokenizer
 from sglang.srt.utils.stale_shm_cleanup import make_shm_name
 
-from pagestream_engine.child import LEFTOVERS
+from pagestream_engine.child import LEFTOVERS, SHARED_MEMORY
 from pagestream_engine.footprint import tile_grid
-from pagestream_engine.sglang import hooks
+from pagestream_engine.sglang import handoff, hooks
 from pagestream_engine.sglang.model_inputs import WindowProcessor
+from pagestream_engine.sglang.profiles.v1 import V1
+from pagestream_engine.sglang.profiles.v2 import V2
 from pagestream_engine.sglang.scheduler.sampling_hooks import repeats
 from pagestream_engine.sglang.scheduler.tail_hooks import fault
 from tests.engine.sglang.test_parts import arguments, hopper  # noqa: F401
@@ -127,12 +131,29 @@ def processor_of(variant):
     return kind(get_config(str(folder), False), given, get_processor(str(folder)), "default")
 
 
+def arrive(items):
+    """Take the tensors through shared memory, as the scheduler does."""
+
+    def received(sent):
+        is_shared = isinstance(sent, ShmPointerMMData)
+        return pickle.loads(pickle.dumps(sent)).materialize() if is_shared else sent
+
+    handoff.share(items, segments := [])
+    paths = [SHARED_MEMORY / segment.shm_name for segment in segments]
+    assert {path.stat().st_mode & 0o777 for path in paths} == {0o600}
+    for item in items:
+        item.feature = received(item.feature)
+        item.model_specific_data["images_crop"] = received(item.images_crop)
+    assert not any(path.exists() for path in paths)
+
+
 @pytest.mark.parametrize(
     ("variant", "mode", "images"),
     [
-        ("v2", "base", [("L", 827, 1169), ("RGB", 1700, 1100), ("1", 300, 200)]),
-        ("v2", "gundam", [("L", 1240, 1754), ("RGB", 1275, 1650), ("P", 640, 333)]),
+        ("v2", "base", [("L", 827, 1169), ("RGB", 1700, 1100), ("L", 301, 200)]),
+        ("v2", "gundam", [("L", 1240, 1754), ("RGB", 1275, 1650), ("RGB", 640, 333)]),
         ("v2", "gundam", [("RGB", 500, 600)]),
+        ("v2", "gundam", [("L", 1275, 1650), ("L", 1023, 1024), ("RGB", 2048, 1021)]),
         ("v1", "base", [("RGB", 827, 1169), ("L", 1024, 1024)]),
         ("v1", "gundam", [("L", 650, 4000)]),
     ],
@@ -140,16 +161,18 @@ def processor_of(variant):
 async def test_a_window_has_the_tensors_that_sglang_would_give_it(variant, mode, images, tmp_path):
     noise, paths = np.random.default_rng(0), []
     for kind, width, height in images:
-        paths.append(str(tmp_path / f"{len(paths)}.png"))
+        paths.append(str(tmp_path / f"{len(paths)}.pnm"))
         pixels = noise.integers(0, 256, (height, width, 3), np.uint8)
-        Image.fromarray(pixels).convert(kind).save(paths[-1], compress_level=0)
+        Image.fromarray(pixels).convert(kind).save(paths[-1])
     processor, dtype = processor_of(variant), torch.bfloat16 if variant == "v2" else torch.float32
     request = GenerateReqInput(images_config={"image_mode": mode}, sampling_params={})
     text = "<PAGE><image>" * len(paths) + "Multi page parsing."
-    ours = await WindowProcessor(processor, dtype).process(paths, text, request)
+    most = {"v1": V1, "v2": V2}[variant].max_tiles
+    ours = await WindowProcessor(processor, dtype, most).process(paths, text, request)
     opened = [Image.open(path).convert("RGB") for path in paths]
     expected = await processor.process_mm_data_async(opened, text, request_obj=request)
 
+    arrive(ours.mm_items)
     assert (type(ours), ours.input_ids) == (type(expected), expected.input_ids)
     assert len({item.cache_key for item in ours.mm_items}) == len(paths)
     for item, other in zip(ours.mm_items, expected.mm_items, strict=True):
@@ -160,11 +183,11 @@ async def test_a_window_has_the_tensors_that_sglang_would_give_it(variant, mode,
 
 
 async def test_a_page_that_is_written_again_is_scaled_again(tmp_path):
-    processor, path = WindowProcessor(processor_of("v2"), torch.bfloat16), tmp_path / "page"
+    processor, path = WindowProcessor(processor_of("v2"), torch.bfloat16, 16), tmp_path / "page"
     request = GenerateReqInput(images_config={"image_mode": "base"}, sampling_params={})
     centres = []
     for shade in ("white", "black"):
         Image.new("L", (100, 100), shade).save(path, "PPM")
         (item,) = (await processor.process([str(path)], "<image>", request)).mm_items
-        centres.append(item.feature[0, 0, 512, 512].item())
+        centres.append(item.feature()[0, 0, 512, 512].item())
     assert centres == [1, -1]

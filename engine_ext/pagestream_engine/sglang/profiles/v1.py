@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import torch
 
+from pagestream_engine.footprint import VIEW_TOKENS
 from pagestream_engine.protocol import EngineError, Window
 from pagestream_engine.sglang.profiles.base import SLACK, Profile, Prompt, setting
 
@@ -44,7 +45,7 @@ class V1(Profile):
 
     grammar = "unlimited-ocr"
     # Gundam's is a page of 1 x 32 tiles.
-    modes: ClassVar[dict[str, int]] = {"gundam": 3793, "base": 273}
+    modes: ClassVar[dict[str, int]] = {"gundam": 3793, "base": VIEW_TOKENS}
     max_tiles = 32
     auto_window = 1
     single_page_modes = ("gundam",)

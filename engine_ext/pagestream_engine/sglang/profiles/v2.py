@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from pagestream_engine.footprint import VIEW_TOKENS
 from pagestream_engine.protocol import EngineError, Window
 from pagestream_engine.sglang.profiles.base import SLACK, Profile, Prompt
 
@@ -13,7 +14,7 @@ class V2(Profile):
 
     grammar = "unlimited-ocr-2"
     # With the page's marker. Gundam's is a page of 1 x 16 tiles.
-    modes: ClassVar[dict[str, int]] = {"gundam": 2034, "base": 274}
+    modes: ClassVar[dict[str, int]] = {"gundam": 2034, "base": VIEW_TOKENS + 1}
     max_tiles = 16
     # The window that Baidu serves.
     auto_window = 10
