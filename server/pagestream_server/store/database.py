@@ -46,6 +46,8 @@ class Database:
     def __init__(self, url: str | sa.URL, lease: float, is_shared: bool = False) -> None:
         """Connect and migrate, blocking. `is_shared` says that other servers may use it too."""
         self.is_shared = is_shared
+        # How many writes have ended, well or not. It is exact unless the database is shared.
+        self.writes = 0
         try:
             backend = re.split("[+:]", str(url), maxsplit=1)[0]
             if backend not in ("sqlite", "postgresql", "postgres"):
@@ -87,6 +89,8 @@ class Database:
         except IntegrityError:
             # Two servers opened the same session at once. This time `work` finds it.
             return self._transact(work, True)
+        finally:
+            self.writes += 1
 
     async def _run(self, call: Callable[[], T]) -> T:
         try:

@@ -103,6 +103,7 @@ class Notifier:
         self.closed = False
         self._subscriptions: dict[str, set[Subscription]] = {}
         self._versions: dict[str, Version] = {}
+        self._writes_seen = 0
 
     @contextmanager
     def subscribe(
@@ -142,12 +143,14 @@ class Notifier:
 
     async def poll(self, database: Database) -> None:
         """Notice what other servers wrote, with one query for all subscribers."""
-        keys = list(self._subscriptions)
+        if not database.is_shared and database.writes == self._writes_seen:
+            return
+        keys, writes = list(self._subscriptions), database.writes
         versions = await database.read(lambda tx: tx.versions(keys)) if keys else {}
         for key in keys:
             if key not in versions or versions[key] != self._versions.get(key):
                 self.notify(key)
-        self._versions = versions
+        self._versions, self._writes_seen = versions, writes
 
     def close(self) -> None:
         """Wake every subscriber, so that it finds the server stopping."""

@@ -1,10 +1,12 @@
 """The way of a token through the server."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 from pagestream.v1.session_pb2 import Delta
 from pagestream_server.sessions.handle import Handle
+from pagestream_server.store.database import Database
+from pagestream_server.store.queries import Transaction
 from pagestream_server.store.records import SessionRecord
 from pagestream_server.streams.follow import follow
 from pagestream_server.streams.notifier import Notifier, Text
@@ -41,6 +43,7 @@ async def test_a_wait_ends_at_its_own_time_and_not_at_an_earlier_ones():
 async def test_a_poll_reports_only_what_a_result_did_not():
     class Store:
         version = 5, 0, 0, 0
+        is_shared, writes = True, 0
 
         async def read(self, _):
             return {"key": self.version}
@@ -64,6 +67,17 @@ async def test_a_poll_reports_only_what_a_result_did_not():
         # Another server wrote an event, or took an input, just before the result.
         assert await woken((8, 0, 0, 0), result=8) == ((True, False), (True, True))
         assert await woken((9, 1, 0, 0), result=9) == ((True, False), (True, True))
+
+
+async def test_a_database_that_is_not_shared_is_polled_only_after_a_write(tmp_path, monkeypatch):
+    polls, notifier = [], Notifier()
+    monkeypatch.setattr(Transaction, "versions", lambda _, keys: polls.append(keys) or {})
+    with closing(Database(f"sqlite:///{tmp_path}/db", 10)) as database, notifier.subscribe("key"):
+        for count in (1, 2):
+            await database.write(lambda _: None)
+            for _ in range(3):
+                await notifier.poll(database)
+            assert polls == [["key"]] * count
 
 
 async def test_deltas_go_on_while_the_store_is_slow(app, monkeypatch):
