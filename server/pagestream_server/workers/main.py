@@ -21,8 +21,12 @@ from pagestream_server.workers.messages import Call, Callback, Failure, Job, Res
 
 # The numbers of two of glibc's settings.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# A freed block of up to this size is kept for the next page.
-_KEPT_BYTES = 32 << 20
+# A freed block of up to this size is kept for the next page. Legal paper at 300 dpi takes 41 MiB, in
+# colour or as labels, and a page needs about four such blocks.
+_KEPT_BYTES = 48 << 20
+_KEPT_BLOCKS = 4
+# A worker that has had no job for so long gives that memory back. A scanner's next page is sooner.
+_IDLE_SECONDS = 10
 # Calls that follow each other this closely go together, since each would wake the server.
 _BATCH_SECONDS = 0.1
 
@@ -42,7 +46,7 @@ def _set_up() -> None:
     # Otherwise the kernel would clear new memory for each of a page's images.
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, _KEPT_BLOCKS * _KEPT_BYTES)
 
 
 def _follow(server: socket.socket, tidy: Callable[[], None]) -> None:
@@ -52,6 +56,14 @@ def _follow(server: socket.socket, tidy: Callable[[], None]) -> None:
     while not hang_up.poll(1000):
         tidy()
     os._exit(1)
+
+
+def _release_memory_if_idle(server: socket.socket) -> None:
+    next_job = select.poll()
+    next_job.register(server, select.POLLIN)
+    if not next_job.poll(1000 * _IDLE_SECONDS):
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def run(job: Job, server: socket.socket, inbox: BinaryIO) -> Result | Failure:
@@ -110,6 +122,7 @@ def main() -> None:
     threading.Thread(target=_follow, args=(server, files.close_deleted), daemon=True).start()
     inbox = server.makefile("rb")
     while True:
+        _release_memory_if_idle(server)
         server.sendall(framed(run(_receive(inbox), server, inbox)))
 
 

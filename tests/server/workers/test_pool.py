@@ -38,6 +38,15 @@ async def test_an_unexpected_error_is_logged_without_its_message(one, caplog):
     assert "secret" not in caplog.text
 
 
+@pytest.mark.slow
+async def test_the_memory_of_a_page_is_kept_for_the_next_and_given_back_in_a_pause(one):
+    worker = psutil.Process(await one.run(WHO, Job("os:getpid", [], 60)))
+    before, size = worker.memory_info().rss, 35 << 20
+    await one.run(WHO, Job("builtins:exec", [f"b'x' * {size}"], 60))
+    assert worker.memory_info().rss > before + size // 2
+    await eventually(lambda: worker.memory_info().rss < before + size // 2, 30)
+
+
 async def test_nothing_waits_for_a_slow_job_which_fails_alone(one, monkeypatch):
     monkeypatch.setattr(pool, "_SLOW_SECONDS", 0.1)
     first = await one.run(WHO, Job("os:getpid", [], 60))
