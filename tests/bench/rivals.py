@@ -12,6 +12,7 @@ import psutil
 import pymupdf
 
 from pagestream import AsyncClient
+from pagestream_engine.sglang.launch import STREAM_INTERVAL
 from pagestream_engine.sglang.profiles.base import PAGE_CAP
 from tests.bench.corpus import DOCUMENTS, existing
 from tests.bench.rounds import timed
@@ -136,12 +137,16 @@ class Rivals(contextlib.AsyncExitStack):
         return client
 
     async def _start_sglang(self, stack, warm_up):
+        # Its default, a message for every token, would cost it more than Pagestream pays.
+        alike = {"stream-interval": STREAM_INTERVAL}
         if self._model:
-            server = stack.enter_context(oracle.on_a_gpu(self._folder, self._model, PAGE_CAP))
+            server = stack.enter_context(
+                oracle.on_a_gpu(self._folder, self._model, PAGE_CAP, **alike)
+            )
         else:
             # The rig's record of each token would slow it.
             plain = {plugin.RECORD: ""}
-            server = stack.enter_context(oracle.oracle(self._folder, RIG_PAGE_CAP, plain))
+            server = stack.enter_context(oracle.oracle(self._folder, RIG_PAGE_CAP, plain, **alike))
         self._pids["baseline"] = server.process.pid
 
         async def request(images):

@@ -123,10 +123,10 @@ def _launched(folder, flags, env, program=("-m", "sglang.launch_server")):
         process.wait()
 
 
-def on_a_gpu(folder, model, page_cap):
+def on_a_gpu(folder, model, page_cap, **extra):
     """SGLang's verified command, with none of Pagestream in it."""
     flags = verified_flags() | {"model-path": model, "uocr-max-page-tokens": page_cap}
-    return _launched(folder, flags, {})
+    return _launched(folder, flags | extra, {})
 
 
 def oracle(folder, page_cap, env=None, variant="v2", device="cpu", **extra):

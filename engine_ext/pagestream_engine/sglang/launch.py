@@ -17,8 +17,8 @@ _CPU_RUNNING = 6
 _GPU_RUNNING = 128
 # An urgent window waits for the step that is under way, which is then two pages at most.
 CPU_PREFILL_CHUNK = 512
-# On a GPU, a message for every token of every window would take a core.
-_STREAM_INTERVAL = 4
+# A message for every token passes through three processes, and beside a GPU would take a core.
+STREAM_INTERVAL = 4
 
 
 def require_tested_version() -> None:
@@ -45,15 +45,14 @@ def arguments(
         "model_path": str(folder),
         "chat_template": "unlimited-ocr",
         "incremental_streaming_output": True,
+        "stream_interval": STREAM_INTERVAL,
         "grammar_backend": "none",
         "sleep_on_idle": True,
         # --engine-timeout decides what is a hang. SGLang's watchdog would log the pages' tokens.
         "watchdog_timeout": 86400,
         "max_running_requests": _GPU_RUNNING,
     }
-    if device == "cuda":
-        given["stream_interval"] = _STREAM_INTERVAL
-    else:
+    if device != "cuda":
         given["device"] = "cpu"
         given["max_running_requests"] = _CPU_RUNNING
         given["chunked_prefill_size"] = CPU_PREFILL_CHUNK

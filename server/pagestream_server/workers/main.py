@@ -21,8 +21,8 @@ from pagestream_server.workers.messages import Call, Callback, Failure, Job, Res
 
 # The numbers of two of glibc's settings.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# A freed block of up to this size is kept for the next page. Legal paper at 300 dpi takes 41 MiB, in
-# colour or as labels, and a page needs about four such blocks.
+# A freed block of up to this size is kept for the next page. Legal paper at 300 dpi takes 41 MiB,
+# in colour or as labels, and a page needs about four such blocks.
 _KEPT_BYTES = 48 << 20
 _KEPT_BLOCKS = 4
 # A worker that has had no job for so long gives that memory back. A scanner's next page is sooner.

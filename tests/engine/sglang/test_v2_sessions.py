@@ -144,7 +144,7 @@ async def test_retracted_windows_are_replayed_with_the_same_tokens(rig, client):
 
     plain, theirs = await read()
     # In the first page of a window with no tail, and in the second of one that has a tail. The
-    # replays send their tokens as they would on a GPU.
+    # replays send their tokens in fours, as they do outside these tests.
     replay = Steer(stream_interval=4)
     results, ours = await read(Steer(retract_at=8), replay, Steer(retract_at=V2_CAP + 8), replay)
     assert [page.context for page in results] == ["fresh"] * 2 + ["carried"] * 4
