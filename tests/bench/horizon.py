@@ -11,12 +11,13 @@ from tests.bench.corpus import existing
 from tests.bench.rivals import WINDOW
 from tests.bench.rounds import compare, machine
 from tests.bench.tracing import Trace
-from tests.rig.engine import V2_CAP
 from tests.support.pages import printed
 
 FLAGS = {"model": "", "mode": "base", "pages": 10_000, "document": "", "plot": ""}
 # Pages are sent this far ahead of the results, so that uploads weigh on every window alike.
 AHEAD = 3 * WINDOW
+# The rig's pages are this short, so that so many take under an hour.
+RIG_TOKENS = 8
 # So many windows are compared at each end.
 COMPARED = 20
 MARKS = {"cpu_seconds_a_page": 1.1, "kv_tokens": 1.05, "memory_gib": 1.05}
@@ -75,8 +76,7 @@ async def run(folder, model, mode, pages, document, plot):
             yield await asyncio.to_thread(printed, seed)
 
     sources = [existing(document)] if document else scanner()
-    # The rig's pages are as short as in its tests, so that so many take under an hour.
-    flags = () if model else ("--page-cap", V2_CAP)
+    flags = () if model else ("--page-cap", RIG_TOKENS)
     if not model:
         rivals.scale_embedding_cache()
     with rivals.server_for(model, folder, *flags) as server:
