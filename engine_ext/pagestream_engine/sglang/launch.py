@@ -19,6 +19,9 @@ _GPU_RUNNING = 128
 CPU_PREFILL_CHUNK = 512
 # A message for every token passes through three processes, and beside a GPU would take a core.
 STREAM_INTERVAL = 4
+# oneDNN compiles a kernel for each number of tokens that an expert gets. Its default of 1,024 takes
+# half a gigabyte over a document's first 500 pages, and is no faster.
+_CPU_KERNELS_CACHED = 64
 
 
 def require_tested_version() -> None:
@@ -77,6 +80,9 @@ def environment(device: str) -> dict[str, str]:
     }
     if device == "cpu":
         variables |= {"CUDA_VISIBLE_DEVICES": "", "TORCHDYNAMO_DISABLE": "1"}
+        # One is for oneDNN's own cache, and one for torch's in front of it.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            variables[cache] = str(_CPU_KERNELS_CACHED)
         # Notices that Triton and GPU quantisation are missing, from every process.
         variables["PYTHONWARNINGS"] = "ignore::UserWarning"
     return variables
