@@ -64,7 +64,7 @@ class Generated:
     """Decodes each page as it is asked for, as the store does."""
 
     session, model, figure_folder, state = "long", "none", "figures", "complete"
-    omit_margins = False
+    omit_margins, starts = False, ()
 
     def __init__(self, count):
         self._count, self._picture = count, Picture(images.blank(), 64, 64, 72)

@@ -29,7 +29,7 @@ async def wait_after_scanning(client, images, interval, mode):
     return waited
 
 
-def judge(waits, a_page):
+def judge(waits, page_times):
     """Every round must meet the mark.
 
     The baseline waits for all the pages, so the ratio grows with their count. Page-times do not.
@@ -40,7 +40,8 @@ def judge(waits, a_page):
     return {
         "seconds_of_waiting": compare("seconds of waiting", **waits),
         "page_times_of_waiting": {
-            side: [round(wait / a_page, 1) for wait in rounds] for side, rounds in waits.items()
+            side: [round(wait / a_page, 1) for wait, a_page in zip(rounds, page_times, strict=True)]
+            for side, rounds in waits.items()
         },
         "times_shorter": [round(1 / share, 1) for share in shares],
         "passed": max(shares) <= 1 / 30,
@@ -48,7 +49,7 @@ def judge(waits, a_page):
 
 
 async def run(folder, model, mode, document, pages, slower, rounds):
-    stamps = itertools.count()
+    stamps, page_times = itertools.count(), []
 
     async def scans():
         return await both.draw(rivals.stamped(document, pages, f"scan {next(stamps)}"))
@@ -59,20 +60,19 @@ async def run(folder, model, mode, document, pages, slower, rounds):
         return await timed(request(await scans()))
 
     async def streamed():
-        return await wait_after_scanning(await both.pagestream(), await scans(), interval, mode)
+        client = await both.pagestream()
+        # Anew for each round, since a machine's speed can drift by more than the scanner's slack.
+        page_times.append(await timed(collect(client.read(await scans(), mode=mode))) / pages)
+        print(f"the engine reads a page in {page_times[-1]:.3f} s")
+        return await wait_after_scanning(client, await scans(), slower * page_times[-1], mode)
 
     async with rivals.Rivals(folder, model, mode, document) as both:
-        client = await both.pagestream()
-        a_page = await timed(collect(client.read(await scans(), mode=mode))) / pages
-        interval = slower * a_page
-        print(f"the engine reads a page in {a_page:.3f} s; one arrives every {interval:.3f} s")
         waits = await alternate("seconds of waiting", rounds, baseline=whole, pagestream=streamed)
     return {
         "model": rivals.name_of(model),
         "machine": machine(),
         "mode": mode,
         "pages": pages,
-        "seconds_a_page_engine": round(a_page, 3),
-        "seconds_a_page_scanner": round(interval, 3),
-        **judge(waits, a_page),
+        "seconds_a_page_engine": [round(a_page, 3) for a_page in page_times],
+        **judge(waits, page_times),
     }

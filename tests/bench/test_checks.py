@@ -7,7 +7,18 @@ from types import SimpleNamespace
 import pymupdf
 import pytest
 
-from tests.bench import admission, chaos, fairness, horizon, live, local, rivals, soak, step
+from tests.bench import (
+    admission,
+    assembly,
+    chaos,
+    fairness,
+    horizon,
+    live,
+    local,
+    rivals,
+    soak,
+    step,
+)
 from tests.bench.tracing import Trace
 from tests.support.accuracy import book_scores
 
@@ -26,11 +37,17 @@ async def test_the_baselines_pages_are_drawn_side_by_side(tmp_path, monkeypatch)
     assert pymupdf.Pixmap(draw(tmp_path / "pages.pdf", 3)).width == 300
 
 
+@pytest.mark.parametrize("format", assembly.FLAGS["formats"].split(","))
+async def test_the_generated_document_has_all_that_an_export_asks_of_one(format):
+    *_, size = await assembly._export(format, 3)
+    assert size > len(assembly.PROSE)
+
+
 def test_live_fails_on_one_slow_round_that_a_median_would_hide():
-    sound = live.judge({"baseline": [100, 100, 100], "pagestream": [2, 3, 2]}, a_page=2)
+    sound = live.judge({"baseline": [100, 100, 100], "pagestream": [2, 3, 2]}, [2] * 3)
     assert sound["passed"]
     assert sound["page_times_of_waiting"] == {"baseline": [50] * 3, "pagestream": [1, 1.5, 1]}
-    assert not live.judge({"baseline": [100, 100, 100], "pagestream": [2, 8, 2]}, 2)["passed"]
+    assert not live.judge({"baseline": [100, 100, 100], "pagestream": [2, 8, 2]}, [2] * 3)["passed"]
 
 
 @pytest.mark.parametrize(("batched", "passes"), [(1.2, True), (0.9, False)])
