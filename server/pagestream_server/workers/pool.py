@@ -25,7 +25,11 @@ class Pool:
     def __init__(self, workers: Sequence[Worker], lanes: int = 0) -> None:
         self.size = len(workers) - lanes
         # The one used last goes first: it is running, and has the file open.
-        self._idle, self._own = list(workers), set(workers)
+        self._idle, self._own = list(workers[: self.size]), set(workers)
+        # These are started now and lent to no other job, so that a newcomer waits for no start.
+        self._idle_in_lanes = list(workers[self.size :])
+        for worker in self._idle_in_lanes:
+            worker.start()
         self._queue = FairQueue(Cost(places=len(workers)), lanes)
         self._slow: set[Grant] = set()
         self._side, self._side_queue = Worker(), FairQueue(Cost(places=1), lanes=0)
@@ -70,12 +74,13 @@ class Pool:
 
     async def _run_in_turn(self, grant: Grant, job: Job) -> Any:
         slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._set_aside, grant)
-        worker = self._idle.pop() if self._idle else Worker()
+        idle = self._idle_in_lanes if grant.in_lane else self._idle
+        worker = idle.pop() if idle else Worker()
         try:
             return await _run_on(worker, job)
         finally:
             slow.cancel()
-            self._idle.append(worker)
+            idle.append(worker)
             if grant in self._slow:
                 self._slow.remove(grant)
             else:
@@ -85,9 +90,10 @@ class Pool:
 
     def _close_spares(self) -> None:
         """End the idle processes that were started beside slow jobs."""
-        for spare in [worker for worker in self._idle if worker not in self._own]:
-            self._idle.remove(spare)
-            spare.close()
+        for idle in (self._idle, self._idle_in_lanes):
+            for spare in [worker for worker in idle if worker not in self._own]:
+                idle.remove(spare)
+                spare.close()
 
 
 async def _run_on(worker: Worker, job: Job) -> Any:

@@ -47,6 +47,21 @@ async def test_the_memory_of_a_page_is_kept_for_the_next_and_given_back_in_a_pau
     await eventually(lambda: worker.memory_info().rss < before + size // 2, 30)
 
 
+async def test_a_lane_has_its_process_running_while_slow_jobs_take_more(monkeypatch):
+    monkeypatch.setattr(pool, "_SLOW_SECONDS", 0.1)
+    with contextlib.closing(Worker()) as first, contextlib.closing(Worker()) as second:
+        before = set(psutil.Process().children())
+        both = pool.Pool([first, second], lanes=1)
+        (lane,) = set(psutil.Process().children()) - before
+        job = Job("time:sleep", [600], 600)
+        stalled = [asyncio.create_task(both.run(WHO, job)) for _ in range(2)]
+        await eventually(lambda: len(set(psutil.Process().children()) - before) == 3)
+        assert await both.run(Requester("b"), Job("os:getpid", [], 60)) == lane.pid
+        for task in stalled:
+            task.cancel()
+        await asyncio.wait(stalled)
+
+
 async def test_nothing_waits_for_a_slow_job_which_fails_alone(one, monkeypatch):
     monkeypatch.setattr(pool, "_SLOW_SECONDS", 0.1)
     first = await one.run(WHO, Job("os:getpid", [], 60))
