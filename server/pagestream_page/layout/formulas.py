@@ -32,6 +32,7 @@ _FUNCTION = re.compile(
     r"(?:arc)?(?:sin|cos|tan|cot|sec)h?|ln|log|exp|lim(?:sup|inf)?|sup|inf|(?:arg)?(?:max|min)|arg"
     r"|mod|det|dim|deg|ker|gcd"
 )
+_NAME = re.compile(r"[^\W\d_]{3}")
 _SHORT_WORD = re.compile(r"if|in|is|of|on|or|so|to|we|as|be|by|and|for|all|the|let|are|not|has|odd")
 # A recogniser has little confidence in what it makes of a formula, and much in a plain equation.
 _GARBLED_CONFIDENCE = 0.6
@@ -39,6 +40,8 @@ _PLAIN_CONFIDENCE = 0.85
 # The layout model takes some small tables for formulas, but a formula has few whole words.
 _WHOLE_WORD_LETTERS = 4
 _MAX_FORMULA_WORDS = 2
+# Two rows that begin with names may be a definition and its condition. So many are a list.
+_FEWEST_LISTED = 3
 # A formula among prose is indented further than a paragraph's first line.
 _DISPLAY_INDENT_EMS = 2.5
 # The parts of one formula are nearer to each other than this.
@@ -176,6 +179,16 @@ def _is_plain(words: list[Word], bars: list[Rect]) -> bool:
     return len(rows) == 1 or all(map(_is_equation, rows))
 
 
+def _is_list_of_names(words: list[Word]) -> bool:
+    """Return whether most rows begin with a name in a font for text, such as a code or a part."""
+    firsts = [row[0] for row in group_rows(words)]
+    names = sum(
+        bool(_NAME.search(word.text)) and not (word.mathematical or _FUNCTION.match(word.text))
+        for word in firsts
+    )
+    return names >= _FEWEST_LISTED and 2 * names > len(firsts)
+
+
 def _phrases(words: list[Word]) -> list[Word]:
     """Return each line's words from its first whole word to its last, and the formula's number."""
     kept = []
@@ -202,6 +215,8 @@ def _as_formula(parts: list[_Part], rules: list[Rect]) -> list[Region]:
         return [region_of("formula", words)] if is_equation else []
     if _is_plain(words, bars):
         return [region_of("formula", words)]
+    if not bars and _is_list_of_names(words):
+        return []
     regions = [Region(Rect.around([bounds(words), *bars]), "formula")]
     if phrases := _phrases(words):
         regions.append(region_of("text", phrases))

@@ -54,6 +54,15 @@ def test_equations_of_one_line_each_keep_their_text():
     assert apart("formula", *rows) == [("formula", "x = 2y + 1 y = 3")]
 
 
+@pytest.mark.parametrize("kind", ["text", "formula"])
+def test_a_list_of_names_with_conditions_in_small_print_stays_text(kind):
+    rows = [
+        line(name, 100, top) + line("(n=0)", 150, top + 3, size=6, mathematical=True)
+        for name, top in (("M.LOAD", 100), ("M.STORE2", 112), ("M.JUMP", 124))
+    ]
+    assert apart(kind, *rows) == [("text", "M.LOAD (n=0) M.STORE2 (n=0) M.JUMP (n=0)")]
+
+
 def test_figures_that_were_taken_for_a_formula_stay_text():
     rows = line("n 12 14", 100, 100), line("p < 0.05 0.2", 100, 114)
     assert apart("formula", *rows) == [("text", "n 12 14 p < 0.05 0.2")]
