@@ -205,7 +205,9 @@ async def test_pages_that_a_window_had_no_room_for_are_read_again(rig, client):
     await eventually(lambda: all_free(client))
 
 
-async def test_kv_stays_flat(client):
+async def test_kv_stays_flat(v2, client):
+    # Token by token, a page's count is that of its very end.
+    v2.steer(Steer(stream_interval=1))
     results = await collect(client.read([book(15)], window=3, **BASE))
     assert [page.number for page in results] == list(range(1, 16))
     peaks = [max(page.kv_tokens for page in results[at : at + 3]) for at in range(3, 12, 3)]
