@@ -26,6 +26,7 @@ MARKDOWN = [
     *("[x]", "[ ]", ":", "a", "~~~", "\x1b", "\r", "\u2028", "(", "]", "\\href"),
 ]
 _CELL_TAG = re.compile(r"</?(?:t[a-z]{1,4}|br|col[a-z]{0,5}|caption)[\s/][^<>]*>", re.IGNORECASE)
+_IMAGE_ADDRESS = re.compile(r"(!\[.*?\]\()(.*)(?=\))", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _NOTICE = re.compile(r"<!-- page \d+ (?:is missing|may be incomplete or wrong): [a-z_]+ -->")
 _WRITTEN = {"p", "br", "ul", "ol", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
@@ -44,9 +45,11 @@ def check_parser(raw, grammar, cuts, cut_off=False):
         assert 0 <= block.box.top <= block.box.bottom <= 1
         assert all(ADDED <= place < len(raw) for place in places)
         kept |= {(place, letter) for place, letter in zip(places, block.text, strict=True)}
-    # The attributes of a table's tags are markup, and so is a tag that the cut split.
+    # The attributes of a table's tags are markup, as are an image's address and a tag that was cut.
     shown = [at for at, letter in enumerate(raw) if not _CONTROL.match(letter)]
     text = _CELL_TAG.sub(lambda tag: " " * len(tag[0]), _CONTROL.sub("", raw) + ">" * cut_off)
+    if grammar == "markdown":
+        text = _IMAGE_ADDRESS.sub(lambda image: image[1] + " " * len(image[2]), text)
     assert {(shown[found.start()], found[0]) for found in TRACER.finditer(text)} <= kept
 
 

@@ -71,6 +71,11 @@ def test_doctags():
     )
 
 
+def test_an_image_in_markdown_leaves_its_description_and_a_link_stays_as_printed():
+    blocks = parse("![Tides at Dover](page_1.png)\n\nSee [1](a).", "markdown")
+    assert [block.text for block in blocks] == ["Tides at Dover", "See [1](a)."]
+
+
 def test_otsl_spans():
     (table,) = parse(
         f"<otsl>{AT}<ched>a<lcel><ched>b<nl><ucel><xcel><fcel>c<nl><ecel><fcel>d<ucel><nl></otsl>",
