@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import tempfile
+import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import datetime
 from functools import cache
@@ -93,10 +94,12 @@ class _Workbook:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "tables.xlsx"
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        self._book = xlsxwriter.Workbook(self.path, options)
+        self._book = book = xlsxwriter.Workbook(self.path, options)
+        # A workbook and its sheets refer to each other, and the server seldom collects cycles.
+        weakref.finalize(self, vars(book).clear)
         # The same pages give the same bytes, so that an export can be resumed.
         self._book.set_properties({"created": datetime(1980, 1, 1)})
-        self._format = cache(lambda shown: self._book.add_format({"num_format": shown}))
+        self._format = cache(lambda shown: book.add_format({"num_format": shown}))
         self._shaded = self._book.add_format({"num_format": "@", "bg_color": _SHADE})
         self._index = self._book.add_worksheet("Index")
         self._index.write_row(0, 0, list(_INDEX), self._book.add_format({"bold": True}))

@@ -66,8 +66,9 @@ def add_table(document: Document, parts: Sequence[Block], text_width: int) -> bo
                 needs[column] = max(needs[column], min(len(cell.text), _WIDEST))
     widths = [text_width * need // sum(needs) for need in needs]
     table = document.add_table(0, summary.columns, "Table Grid")
-    for grid_column, width in zip(table.columns, widths, strict=True):
-        grid_column.width = Emu(width)
+    # `table.columns` would make a cycle of references, which keeps the whole document in memory.
+    for grid_column, width in zip(table._tbl.tblGrid.gridCol_lst, widths, strict=True):
+        grid_column.w = Emu(width)
     for index, line in enumerate(lines):
         row, is_header = table._tbl.add_tr(), summary.has_header and index < len(summary.header)
         if is_header:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import weakref
 import zipfile
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
@@ -60,10 +61,18 @@ def _without_times(source: Path, target: Path) -> None:
                 shutil.copyfileobj(old, new)
 
 
+def _take_apart(file: Any) -> None:
+    """Free a document now. Its parts refer to each other, and the server seldom collects cycles."""
+    package = file.part.package
+    for owner in (file, package, *package.parts):
+        vars(owner).clear()
+
+
 class _Builder:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._file = docx.Document()
+        weakref.finalize(self, _take_apart, self._file)
         properties = self._file.core_properties
         properties.author = properties.comments = ""
         self._file.styles["macro"].font.size = Pt(9)
