@@ -54,8 +54,9 @@ class Tap:
         # A collection in this process would count as the server's delay.
         gc.disable()
         try:
-            async with asyncio.timeout(300):
-                await self._flowing.wait()
+            flowing = asyncio.create_task(self._flowing.wait())
+            await asyncio.wait([flowing, *tasks], timeout=300, return_when=asyncio.FIRST_COMPLETED)
+            assert flowing.done(), f"{len(self._silent)} sessions got no text"
             await asyncio.sleep(2)
             self._arrivals, started, used = [], time.monotonic(), sum(process.cpu_times()[:2])
             psutil.cpu_times_percent()

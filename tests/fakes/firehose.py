@@ -90,4 +90,4 @@ if __name__ == "__main__":
     else:
         from pagestream_server.command import command
 
-        command(obj=COMMAND)
+        command(obj=COMMAND, default_map={"engine": ["local"], "second_reader": False})
