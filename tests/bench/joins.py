@@ -66,14 +66,13 @@ def _page(saved):
 def _joins(pages):
     """The two halves of each paragraph that was joined, and the pages whose table went on."""
     stitcher, before, halves, tables = Stitcher(), "", [], []
-    for page in pages:
-        for piece in stitcher.add(page):
-            if isinstance(piece, More) and piece.block.text:
-                halves.append((before[-60:], piece.block.text[:60]))
-            elif isinstance(piece, More):
-                tables.append(page.position)
-            if isinstance(piece, Start | More):
-                before = piece.block.text
+    for piece in [piece for page in pages for piece in stitcher.add(page)] + stitcher.close():
+        if isinstance(piece, More) and piece.block.text:
+            halves.append((before[-60:], piece.block.text[:60]))
+        elif isinstance(piece, More):
+            tables.append(piece.block.page)
+        if isinstance(piece, Start | More):
+            before = piece.block.text
     return halves, tables
 
 
