@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pymupdf
 import pytest
 
+from pagestream import Client
 from tests.bench import (
     admission,
     assembly,
@@ -20,7 +21,9 @@ from tests.bench import (
     step,
 )
 from tests.bench.tracing import Trace
+from tests.fakes import firehose
 from tests.support.accuracy import book_scores
+from tests.support.processes import ServerProcess
 
 
 async def test_the_baselines_pages_are_drawn_side_by_side(tmp_path, monkeypatch):
@@ -41,6 +44,12 @@ async def test_the_baselines_pages_are_drawn_side_by_side(tmp_path, monkeypatch)
 async def test_the_generated_document_has_all_that_an_export_asks_of_one(format):
     *_, size = await assembly._export(format, 3)
     assert size > len(assembly.PROSE)
+
+
+def test_the_frontend_is_measured_on_its_own_engine(tmp_path):
+    server = ServerProcess([firehose.__name__], tmp_path, env={firehose.STEP_SECONDS: "1"})
+    with server, Client(server.address) as client:
+        assert client.info().model == "firehose"
 
 
 def test_live_fails_on_one_slow_round_that_a_median_would_hide():
