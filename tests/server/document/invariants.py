@@ -53,6 +53,10 @@ def check_parser(raw, grammar, cuts, cut_off=False):
     assert {(shown[found.start()], found[0]) for found in TRACER.finditer(text)} <= kept
 
 
+def _tracers(block):
+    return "".join(sorted(TRACER.findall(block.text)))
+
+
 def check_markdown(raws, grammar):
     pages = [read(raw, grammar, number) for number, raw in enumerate(raws, 1)]
     text = stitched(*pages)
@@ -65,7 +69,11 @@ def check_markdown(raws, grammar):
     assert not _CONTROL.search(text)
 
     # Only what repeats may go: a running head, or a table's header.
-    heads = [sorted(TRACER.findall(block.text)) for block in blocks if block.label in MARGINS]
+    heads = [_tracers(block) for block in blocks if block.label in MARGINS]
+    # A head that is not labelled is known by its place and its return on another page.
+    for page in pages:
+        placed = (b for b in page.blocks if b.HasField("box") and b.label not in MARGINS)
+        heads += set(map(_tracers, placed)) - {""}
     if all(heads.count(head) == 1 for head in heads) and sum(bool(b.rows) for b in blocks) < 2:
         letters = TRACER.findall("".join(block.text for block in blocks))
         assert sorted(TRACER.findall(html)) == sorted(letters)
