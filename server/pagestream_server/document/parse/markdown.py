@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import TYPE_CHECKING
 
 from pagestream.v1.document_pb2 import Block
@@ -13,37 +12,14 @@ from pagestream_server.document.parse.unlimited_ocr import dollars
 from pagestream_server.document.traced import ADDED, Traced
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
 _FENCED = re.compile(r"\s*```(?:markdown|md|html)?[ \t]*\n(.*?)(?:\n```\s*)?\Z", re.DOTALL)
 # An empty line would end the HTML.
 _GAP_IN_A_TABLE = re.compile(r"(?<=>)[ \t]*\n\s*\n\s*(?=</?t(?:r|d|h|head|body)\b|</table)")
-# A line to write on is no emphasis.
-_BLANK = re.compile("_{3,}")
+_UNSTRUCK = re.compile(f"[^\\s{STROKE}](?!{STROKE})")
 # Text is looked for this far past what came before it, in characters.
 _NEAR = 2000
-
-
-@cache
-def _markdown() -> "MarkdownIt":
-    # Only some engines write Markdown, and the others start sooner without these.
-    from markdown_it import MarkdownIt
-    from mdit_py_plugins.dollarmath import dollarmath_plugin
-
-    # A model's indents mean nothing, and a page's `[1]: ...` or `[1](a)` is text.
-    return (
-        MarkdownIt("commonmark", {"html": True})
-        .enable(["table", "strikethrough"])
-        .disable(["code", "reference", "link", "autolink"])
-        .use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
-    )
-
-
-def _tree(text: str) -> "SyntaxTreeNode":
-    from markdown_it.tree import SyntaxTreeNode
-
-    return SyntaxTreeNode(_markdown().parse(text))
 
 
 def _depth(node: "SyntaxTreeNode | None") -> int:
@@ -81,7 +57,7 @@ class _Reader:
         if node.token and not node.children:
             return self._traced(node.content)
         text = Traced.join(map(self._inline, node.children))
-        return text.sub(re.compile(r"\S"), lambda m: m[0] + STROKE) if node.type == "s" else text
+        return text.sub(_UNSTRUCK, lambda m: m[0] + STROKE) if node.type == "s" else text
 
     def _html(self, content: Traced) -> Iterator[Parsed]:
         for part in html_table.read(content) if html_table.has_cells(content.text) else [content]:
@@ -143,12 +119,11 @@ class MarkdownParser(Parser):
         return html_table.begins_tag(text)
 
     def _end(self) -> None:
+        # Only some engines write Markdown, and the others start sooner without its library.
+        from pagestream_server.document.parse import markdown_syntax
+
         source = Traced.join(self._parts).clean()
         if (fenced := _FENCED.match(source.text)) and not fenced[1].count("```") % 2:
             source = source[slice(*fenced.span(1))]
-        source = (
-            dollars(source)
-            .sub(_GAP_IN_A_TABLE, lambda _: "\n")
-            .sub(_BLANK, lambda m: r"\_" * len(m[0]))
-        )
-        self._ended += _Reader(source).blocks(_tree(source.text))
+        source = dollars(source).sub(_GAP_IN_A_TABLE, lambda _: "\n")
+        self._ended += _Reader(source).blocks(markdown_syntax.tree(source.text))

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from pagestream_page.scripts import STROKE
 from pagestream_server.document.export import markdown
 from pagestream_server.document.page import PARSERS
 from tests.server.document.invariants import check_parser
@@ -74,6 +75,31 @@ def test_doctags():
 def test_an_image_in_markdown_leaves_its_description_and_a_link_stays_as_printed():
     blocks = parse("![Tides at Dover](page_1.png)\n\nSee [1](a).", "markdown")
     assert [block.text for block in blocks] == ["Tides at Dover", "See [1](a)."]
+
+
+@pytest.mark.parametrize("mark", [">", "- ", "> 1. "])
+def test_markdown_that_is_nested_very_deeply_keeps_its_text(mark):
+    deep, after = texts(f"{mark * 40}low tide\n\nhigh tide", "markdown")
+    assert deep.endswith("low tide")
+    assert after == "high tide"
+
+
+@pytest.mark.parametrize(("mark", "text"), [("*", "Total"), ("~", "Total".replace("", STROKE)[1:])])
+def test_long_rows_of_marks_around_a_word_count_once(mark, text):
+    assert texts(f"Due: {mark * 4000}Total{mark * 4000}", "markdown") == [f"Due: {text}"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ("<table><tr><td>Name ____</td></tr></table>", ["Name ____"]),
+        ("| Name | ____ |\n|---|---|", ["Name\t____"]),
+        ("`a____b` and ____c____", ["a____b and ____c____"]),
+        ("Signed\n____\n\n- ____\n\n---", ["Signed", "____", "____"]),
+    ],
+)
+def test_a_line_to_write_on_stays_as_printed_anywhere_in_markdown(raw, expected):
+    assert texts(raw, "markdown") == expected
 
 
 def test_otsl_spans():
