@@ -54,7 +54,7 @@ def check_parser(raw, grammar, cuts, cut_off=False):
 
 
 def _tracers(block):
-    return "".join(sorted(TRACER.findall(block.text)))
+    return "".join(sorted(TRACER.findall(block.text.casefold())))
 
 
 def check_markdown(raws, grammar):
