@@ -99,6 +99,7 @@ class _Workbook:
         weakref.finalize(self, vars(book).clear)
         # The same pages give the same bytes, so that an export can be resumed.
         self._book.set_properties({"created": datetime(1980, 1, 1)})
+        # With `self` in it, this would be a cycle too.
         self._format = cache(lambda shown: book.add_format({"num_format": shown}))
         self._shaded = self._book.add_format({"num_format": "@", "bg_color": _SHADE})
         self._index = self._book.add_worksheet("Index")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _FENCED = re.compile(r"\s*```(?:markdown|md|html)?[ \t]*\n(.*?)(?:\n```\s*)?\Z", re.DOTALL)
 # An empty line would end the HTML.
 _GAP_IN_A_TABLE = re.compile(r"(?<=>)[ \t]*\n\s*\n\s*(?=</?t(?:r|d|h|head|body)\b|</table)")
+# An image's description inside struck text may be struck already.
 _UNSTRUCK = re.compile(f"[^\\s{STROKE}](?!{STROKE})")
 # Text is looked for this far past what came before it, in characters.
 _NEAR = 2000
